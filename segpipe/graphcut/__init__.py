@@ -1,0 +1,1 @@
+"""Minimising an energy over a fixed set of labels. `multilevel.solve` is the way in."""

@@ -1,0 +1,50 @@
+"""How numba compiles segpipe's kernels.
+
+Kernels never allocate: their caller passes every array. That lets them run without reference
+counts, which would otherwise cost more than the work of a small helper that takes a tuple of
+arrays, and it halves the time to compile.
+"""
+
+import inspect
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    # numba notices a change to the kernel's own file only, so name the cache after the others.
+    imported = {
+        inspect.getfile(value.py_func)
+        for value in function.__globals__.values()
+        if is_jitted(value) and value.__module__ != function.__module__
+    }
+    function.__qualname__ += f"_{sum(map(_checksum, imported)):x}"
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a few lines from an innermost loop into each kernel that calls them."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+@cache
+def _checksum(path: str) -> int:
+    return zlib.crc32(Path(path).read_bytes())
