@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,6 +44,21 @@ def step(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a few lines from an innermost loop into each kernel that calls them."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def on_first_compile(callback: Callable[[], None]) -> None:
+    """Call back when a kernel is first found missing from the cache."""
+    pending = [callback]
+
+    class FirstCompile(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", FirstCompile())
 
 
 @cache

@@ -1,0 +1,42 @@
+"""The built-in plugins. They register through the same entry point and hooks as anyone's."""
+
+import segpipe
+from segpipe_plugins.codecs.pillow import Avif, Jpeg, Webp
+from segpipe_plugins.codecs.regions.codec import Regions
+from segpipe_plugins.data_terms.gaussian import Gaussian
+from segpipe_plugins.data_terms.histogram import Histogram
+from segpipe_plugins.regularizers.label_cost import LabelCost
+from segpipe_plugins.regularizers.potts import Potts
+from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear
+from segpipe_plugins.solvers.fixed import Expansion, Lp, Ufl
+from segpipe_plugins.solvers.merging import Merging
+from segpipe_plugins.solvers.mixtures import Em, KMeans
+from segpipe_plugins.solvers.pearl import Pearl
+from segpipe_plugins.tasks.compress import Compress
+from segpipe_plugins.tasks.rate_distortion import RateDistortion
+from segpipe_plugins.tasks.segment.task import Segment
+
+
+@segpipe.hookimpl
+def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
+    return [Gaussian, Histogram]
+
+
+@segpipe.hookimpl
+def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
+    return [Potts, TruncatedLinear, LabelCost]
+
+
+@segpipe.hookimpl
+def segpipe_solvers() -> list[type[segpipe.Solver]]:
+    return [Pearl, Expansion, Ufl, Lp, Merging, KMeans, Em]
+
+
+@segpipe.hookimpl
+def segpipe_codecs() -> list[type[segpipe.Codec]]:
+    return [Regions, Jpeg, Webp, Avif]
+
+
+@segpipe.hookimpl
+def segpipe_tasks() -> list[type[segpipe.Task]]:
+    return [Segment, Compress, RateDistortion]

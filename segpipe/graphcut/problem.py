@@ -36,6 +36,12 @@ class Graph(NamedTuple):
         _sort_arcs(np.require(edges, INDEX, "CW"), np.require(weights, float, "CW"), first, heads, arc_weights)
         return cls(first[:-1], heads[: first[-1]], arc_weights[: first[-1]])
 
+    def edges(self) -> tuple[Ints, Ints, Floats]:
+        """The tail, head and weights of each edge, once."""
+        tails = np.arange(len(self.first) - 1, dtype=INDEX).repeat(np.diff(self.first))
+        once = (tails < self.heads).nonzero()[0]
+        return tails[once], self.heads[once], self.weights.take(once, axis=0)
+
 
 class LabelCosts(NamedTuple):
     """Subsets of labels, each paid for once if any of its labels is used.

@@ -20,9 +20,8 @@ def relax(problem: Problem) -> tuple[Ints, float]:
     """
     costs, graph, tables, label_costs = problem
     sites, count = costs.shape
-    tails = np.arange(sites).repeat(np.diff(graph.first))
-    once = tails < graph.heads
-    weights, edges, subsets = graph.weights[once], int(once.sum()), len(label_costs.costs)
+    *ends, weights = graph.edges()
+    edges, subsets = len(weights), len(label_costs.costs)
     variables = costs.size + subsets + edges * count ** (1 if tables is None else 2)
     if variables > MOST_VARIABLES:
         raise SegpipeError(
@@ -30,7 +29,7 @@ def relax(problem: Problem) -> tuple[Ints, float]:
             f"{MOST_VARIABLES:,}; use expansion, or fewer sites or labels"
         )
     each_label, each_site = sparse.eye_array(count), sparse.eye_array(sites, format="csr")
-    p, q = (sparse.kron(each_site[end[once]], each_label) for end in (tails, graph.heads))
+    p, q = (sparse.kron(each_site[end], each_label) for end in ends)
     membership = sparse.coo_array(
         (np.ones(len(label_costs.subsets)), (label_costs.subsets, label_costs.members())),
         shape=(subsets, count),

@@ -1,0 +1,75 @@
+import itertools
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from segpipe import Codec, Encoded, Pipeline, SegpipeError
+from segpipe.coding.container import Container, damaged, storable_pixels
+from segpipe.files.images import Picture
+from segpipe_plugins.codecs.regions.search import simplify
+from segpipe_plugins.codecs.regions.stream import colour_channels, decode_tile, encode_tile
+
+# Part of the format. Tiles are coded apart, so time and memory grow only in step with the image.
+TILE = 1024
+
+
+class Regions(Codec):
+    """Regions with a colour model each, chosen by the config's data term, regularizers and solver.
+
+    It minimises bits(J given L) + bits(L) + bits(models) + lambda x distortion(J, I) over a
+    segmentation L and a simplified image J. Alpha is always kept exactly.
+    """
+
+    name = "regions"
+    uses_energy = True
+
+    lambdas: tuple[PositiveFloat, ...] = Field((0.0005, 0.0015, 0.004, 0.01, 0.03, 0.1), min_length=1)
+    """The points of its curve, in bits for each unit of distortion."""
+    distortion: Literal["squared", "absolute"] = "squared"
+    """Summed over pixels and channels, on a 0 to 255 scale."""
+    rounds: PositiveInt = 3
+    """How many times it alternates between L and J."""
+
+    def settings(self) -> list[float]:
+        return list(self.lambdas)
+
+    def encode(self, picture: Picture, setting: float | None, pipeline: Pipeline) -> Encoded:
+        pixels = storable_pixels(picture).copy()
+        labels, streams, length = np.zeros(pixels.shape[:2], np.int32), [], 0.0
+        bits: Counter[str] = Counter()
+        power, regions = 2 if self.distortion == "squared" else 1, 0
+        for tile in _tiles(*labels.shape):
+            colours = pixels[tile][..., : colour_channels(pixels.shape[2])]
+            simple = simplify(colours, setting, power, self.rounds, pipeline)
+            colours[:], labels[tile] = simple.pixels, simple.labels + regions
+            stream, parts = encode_tile(pixels[tile], simple.labels)
+            streams.append(stream)
+            bits.update(parts)
+            length, regions = length + simple.description_length, labels[tile].max() + 1
+        data = Container.holding(picture, self.name, streams).pack()
+        return Encoded(data, labels, dict(bits), length)
+
+    def decode(self, data: bytes) -> Picture:
+        container = Container.unpack(data)
+        tiles = _tiles(container.height, container.width)
+        if len(tiles) != len(container.streams):
+            raise damaged(f"it has {len(container.streams)} streams for {len(tiles)} tiles")
+        pixels = container.blank()
+        try:
+            for tile, stream in zip(tiles, container.streams, strict=True):
+                decode_tile(stream, pixels[tile])
+        except SegpipeError as error:
+            raise damaged(error) from error
+        return container.picture(pixels)
+
+
+def _tiles(height: int, width: int) -> list[tuple[slice, slice]]:
+    """The fewest tiles, as equal as can be, that are no more than TILE each way; row by row."""
+
+    def spans(length: int) -> list[slice]:
+        count = -(-length // TILE)
+        return [slice(n * length // count, (n + 1) * length // count) for n in range(count)]
+
+    return list(itertools.product(spans(height), spans(width)))

@@ -1,0 +1,167 @@
+"""Choosing the regions L and the simplified image J of one tile.
+
+    E(J, L) = bits(J given L) + bits(L) + bits(models) + lambda x distortion(J, I)
+
+J's colours come from a palette. With J fixed, the rest is the config's own energy, which its solver
+minimises. With L fixed, each pixel takes the palette colour that is cheapest in bits and distortion
+together, and each palette colour moves to the middle of its pixels.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import SkipValidation
+
+from segpipe import DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.contracts.data_term import Model
+from segpipe.features import POINTWISE
+from segpipe.groups import compact
+from segpipe.jit import kernel
+
+MOST_COLOURS = 4096
+# A colour that a model rules out costs this many bits, about what the file spends on a surprise.
+SURPRISE = 32.0
+
+
+class Simplified(NamedTuple):
+    pixels: Array
+    labels: Ints
+    description_length: float  # E without its distortion.
+
+
+class OnPalette(DataTerm):
+    """A colour term as a code for a palette: its probabilities, scaled to sum to one over it.
+
+    A sample is a colour's index. Costs are then real code lengths, however coarse the palette is.
+    """
+
+    name: ClassVar[str] = "on_palette"
+
+    term: SkipValidation[DataTerm]
+    palette: SkipValidation[object]  # (colours, channels), in the term's own features.
+    indices: SkipValidation[object]
+
+    def samples(self, sites: Sites) -> Floats:
+        return np.asarray(self.indices)[:, None]
+
+    def fit(self, samples: Floats, weights: Floats) -> Model | None:
+        counts = np.bincount(samples[:, 0].astype(np.intp), weights)
+        used = counts.nonzero()[0]
+        return self.term.fit(np.asarray(self.palette)[used], counts[used])
+
+    def costs(self, model: Model, samples: Floats) -> Floats:
+        return self.cost_table([model], samples)[:, 0]
+
+    def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
+        return self.code_lengths(models).take(samples[:, 0].astype(np.intp), axis=0)
+
+    def code_lengths(self, models: Sequence[Model]) -> Floats:
+        """(colours, models) bits."""
+        bits = np.minimum(self.term.cost_table(models, np.asarray(self.palette)), 1e30)
+        bits = np.minimum(bits - bits.min(axis=0), SURPRISE)
+        return np.ascontiguousarray(bits + np.log2(np.exp2(-bits).sum(axis=0)), np.float32)
+
+    def parameter_count(self, model: Model) -> float:
+        return self.term.parameter_count(model)
+
+    def centre(self, model: Model) -> Floats:
+        return self.term.centre(model)
+
+
+def simplify(pixels: Array, price: float | None, power: int, rounds: int, pipeline: Pipeline) -> Simplified:
+    """Minimise E for (height, width, 1 or 3) pixels.
+
+    `price` is lambda, or None to allow no distortion. Distortion is the sum of each channel's
+    difference, on a 0 to 255 scale, to that `power`.
+    """
+    if any(set(term.features) - POINTWISE for term in pipeline.data_terms):
+        raise SegpipeError("the regions codec needs a data term on colours, not texture or position")
+    unit = np.iinfo(pixels.dtype).max / 255
+    sites, rng = Sites.of_image((pixels / unit).astype(np.float32)), pipeline.rng()
+    original = sites.samples
+    palette, indices = _first_palette(pixels.reshape(len(original), -1), unit, price, power)
+    term = pipeline.data_term.prepare(_as_sites(palette[indices]), rng)
+    energy = Energy.of(sites, term, pipeline.regularizers)
+    solution: Solution | None = None
+    for _ in range(1 if price is None else rounds):
+        coded = OnPalette(term=term, palette=term.samples(_as_sites(palette)), indices=indices)
+        solution = pipeline.solve(energy.with_term(coded), solution)
+        if price is not None:
+            bits = np.ascontiguousarray(coded.code_lengths(solution.models).T)
+            order = bits.argsort(axis=1).astype(np.int32)
+            labels = solution.labels.astype(np.int32)
+            _choose_colours(original, labels, palette, bits, order, price, power, indices)
+            indices = compact(indices)[1]
+            palette = _middles(original, indices, unit, power)
+    assert solution is not None
+    coded = OnPalette(term=term, palette=term.samples(_as_sites(palette)), indices=indices)
+    length = float(energy.with_term(coded).evaluate(solution.models, solution.labels))
+    simple = np.rint(palette * unit).astype(pixels.dtype)[indices].reshape(pixels.shape)
+    labels = _by_size(solution.labels).reshape(pixels.shape[:2])
+    return Simplified(pixels if price is None else simple, labels, length)
+
+
+def _as_sites(colours: Floats) -> Sites:
+    return Sites.of_image(colours[None])
+
+
+def _first_palette(colours: Array, unit: float, price: float | None, power: int) -> tuple[Floats, Ints]:
+    """The middles of a lattice's cells, and each pixel's cell.
+
+    Halving a lattice's step costs a bit for each channel; this step is where that stops paying.
+    It starts a little finer, since colours can drop out later and none can join.
+    """
+    step = 1 / unit
+    if price is not None:
+        best = np.sqrt(6 / np.log(2) / price) if power == 2 else 4 / np.log(2) / price
+        step = max(step, min(0.7 * best, 64))
+    while True:
+        cells = (colours / (step * unit)).astype(np.int64) @ (1 << 16 * np.arange(colours.shape[1]))
+        used, indices = np.unique(cells, return_inverse=True)
+        if price is None or len(used) <= MOST_COLOURS:
+            return _middles(colours / unit, indices, unit, 2), indices
+        step *= 1.15
+
+
+def _middles(samples: Floats, indices: Ints, unit: float, power: int) -> Floats:
+    """For each index, the storable colour nearest its samples' mean, or median if `power` is 1."""
+    sizes = np.bincount(indices)
+    if power == 2:
+        middles = [np.bincount(indices, channel) / sizes for channel in samples.T]
+    else:
+        halfway = sizes.cumsum() - sizes // 2 - 1
+        middles = [np.sort(indices * 256.0 + channel)[halfway] % 256 for channel in samples.T]
+    return (np.rint(np.column_stack(middles) * unit) / unit).astype(np.float32)
+
+
+def _by_size(labels: Ints) -> Ints:
+    """Renumbered from the largest region down, since small numbers are the cheapest to code."""
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+@kernel
+def _choose_colours(
+    original: Floats,
+    labels: Ints,
+    palette: Floats,
+    bits: Floats,
+    order: Ints,
+    price: float,
+    power: int,
+    indices: Ints,
+) -> None:
+    """Try a region's colours from the likeliest, until their bits alone exceed the best so far."""
+    for pixel in range(len(labels)):
+        label, least = labels[pixel], np.inf
+        for rank in range(-1, order.shape[1]):
+            colour = indices[pixel] if rank < 0 else order[label, rank]
+            if bits[label, colour] >= least:
+                break
+            distortion = 0.0
+            for channel in range(original.shape[1]):
+                error = abs(original[pixel, channel] - palette[colour, channel])
+                distortion += error * error if power == 2 else error
+            if bits[label, colour] + price * distortion < least:
+                least, indices[pixel] = bits[label, colour] + price * distortion, colour

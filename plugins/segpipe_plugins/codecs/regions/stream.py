@@ -1,0 +1,144 @@
+"""One tile's bytes: its label map, then its colours with adaptive probabilities for each region.
+
+The colours in use are listed first. Interleaving the bits of a colour's channels gives it a key,
+and the sorted keys form a binary tree in which near colours share their early branches. A pixel is
+its path through that tree, so what a region learns of one colour carries over to those near it.
+"""
+
+import numpy as np
+
+from segpipe import SegpipeError
+from segpipe.arrays import Array, Ints
+from segpipe.coding.arithmetic import (
+    NUMBER_CONTEXTS,
+    ONE,
+    Coder,
+    code,
+    code_number,
+    count,
+    estimate,
+    new_counts,
+)
+from segpipe.coding.label_map import code_labels
+from segpipe.jit import kernel
+
+# Regions share counts beyond this many (region, branch) pairs, which bounds the decoder's memory.
+MOST_CONTEXTS = 4_194_301
+# No decision costs more than 32 bits, and none is that dear twice running.
+MOST_BYTES_PER_PIXEL = 64
+
+
+def encode_tile(pixels: Array, labels: Ints) -> tuple[bytes, dict[str, float]]:
+    """The stream for (height, width, channels) pixels, and the bits that each part of it took."""
+    coder = Coder.encoder(MOST_BYTES_PER_PIXEL * labels.size + 64)
+    bits = _code_tile(coder, pixels.copy(), labels.astype(np.int32))
+    return coder.finish(), bits
+
+
+def decode_tile(stream: bytes, pixels: Array) -> None:
+    _code_tile(Coder.decoder(stream), pixels, np.zeros(pixels.shape[:2], np.int32))
+
+
+def colour_channels(channels: int) -> int:
+    """Those before alpha."""
+    return 3 if channels > 2 else 1
+
+
+def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
+    regions = int(_code_numbers(coder, labels.max(keepdims=True).ravel())[0]) + 1
+    if regions > labels.size:
+        raise SegpipeError("a tile has more regions than pixels")
+    code_labels(coder, labels, regions)
+    bits = {"labels": 8.0 * coder.position, "models": 0.0, "data": 0.0}
+    for plane in np.split(pixels, [colour_channels(pixels.shape[2])], axis=2):
+        if not plane.size:
+            continue
+        keys, indices = np.zeros(1, np.int64), np.zeros(labels.size, np.int64)
+        if not coder.decoding:
+            keys, indices = np.unique(_keys(plane).ravel(), return_inverse=True)
+        start = coder.position
+        keys = _code_keys(coder, keys, labels.size, 8 * plane.itemsize * plane.shape[2])
+        bits["models"] += 8 * (coder.position - start)
+        start, branches = coder.position, np.zeros((len(keys), 2), np.int32)
+        _grow_tree(keys, branches, np.zeros(len(keys), np.int32))
+        counts = new_counts(len(keys)), new_counts(min(regions * len(keys), MOST_CONTEXTS))
+        _code_paths(coder, labels.ravel(), indices, branches, *counts)
+        bits["data"] += 8 * (coder.position - start)
+        plane[:] = _colours(keys, plane)[indices].reshape(plane.shape)
+    return bits
+
+
+def _code_keys(coder: Coder, keys: Ints, most: int, key_bits: int) -> Ints:
+    """Their number, then the gaps between them."""
+    size = int(_code_numbers(coder, np.array([len(keys) - 1]))[0]) + 1
+    if size > most:
+        raise SegpipeError("a tile has more colours than pixels")
+    gaps = _code_numbers(coder, np.resize(np.diff(keys, prepend=-1) - 1, size))
+    if gaps.sum(dtype=float) + size > 2**key_bits:
+        raise SegpipeError("a colour is out of range")
+    return np.cumsum(gaps + 1) - 1
+
+
+def _spread_bits(channels: int, depth: int) -> Ints:
+    """Each value with `channels` - 1 zeros put between its bits."""
+    values = np.arange(1 << depth)
+    return np.sum([(values >> bit & 1) << bit * channels for bit in range(depth)], axis=0)  # type: ignore[no-any-return]
+
+
+def _keys(plane: Array) -> Ints:
+    spread, keys = _spread_bits(plane.shape[2], 8 * plane.itemsize), np.zeros(plane.shape[:2], np.int64)
+    for channel in range(plane.shape[2]):
+        keys = keys << 1 | spread[plane[..., channel]]
+    return keys
+
+
+def _colours(keys: Ints, like: Array) -> Array:
+    channels = like.shape[2]
+    spread = _spread_bits(channels, 8 * like.itemsize)
+    return spread.searchsorted(keys[:, None] >> np.arange(channels)[::-1] & spread[-1]).astype(like.dtype)
+
+
+def _code_numbers(coder: Coder, numbers: Ints) -> Ints:
+    numbers = numbers.astype(np.int64)
+    _code_each(coder, new_counts(NUMBER_CONTEXTS), numbers)
+    return numbers
+
+
+@kernel
+def _code_each(coder: Coder, counts: Ints, numbers: Ints) -> None:
+    for index in range(len(numbers)):
+        numbers[index] = code_number(coder, counts, numbers[index])
+
+
+@kernel
+def _grow_tree(keys: Ints, branches: Ints, stack: Ints) -> None:
+    """Node n parts keys n - 1 and n, and lies below the nodes that part keys at a higher bit.
+
+    `branches[n]` are its children: a node, or ~index for a key. `branches[0, 1]` is the root.
+    """
+    branches[0, 1], height = ~0, 0
+    for node in range(1, len(keys)):
+        parting = keys[node - 1] ^ keys[node]
+        while height and keys[stack[height] - 1] ^ keys[stack[height]] < parting:
+            height -= 1
+        parent = stack[height]
+        branches[node, 0], branches[node, 1], branches[parent, 1] = branches[parent, 1], ~node, node
+        height += 1
+        stack[height] = node
+
+
+@kernel
+def _code_paths(
+    coder: Coder, labels: Ints, indices: Ints, branches: Ints, overall: Ints, regional: Ints
+) -> None:
+    """A region's counts at a node start from what the whole tile has seen there."""
+    for pixel in range(len(labels)):
+        node, base = np.int64(branches[0, 1]), labels[pixel] * len(branches) % len(regional)
+        while node > 0:
+            context = base + node - len(regional) * (base + node >= len(regional))
+            probability = estimate(regional, context, estimate(overall, node, ONE // 2))
+            bit = code(coder, probability, np.int64(indices[pixel] >= node))
+            count(regional, context, bit)
+            count(overall, node, bit)
+            node = np.int64(branches[node, bit])
+        indices[pixel] = ~node

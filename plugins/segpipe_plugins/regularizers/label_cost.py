@@ -1,0 +1,46 @@
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt
+
+from segpipe import DataTerm, Regularizer, Sites
+from segpipe.arrays import Floats
+from segpipe.contracts.data_term import Model
+from segpipe.contracts.plugin import Options
+from segpipe.contracts.regularizer import NUMBERED_LABELS
+
+
+class Subset(Options):
+    labels: list[NonNegativeInt]
+    cost: NonNegativeFloat
+
+
+class LabelCost(Regularizer):
+    """A cost for each model that is used at all, which keeps their number down.
+
+    For a model with k parameters among n sites, `aic` is k nats and `bic` is k/2 ln(n) nats: half
+    of the usual criteria, as the data cost is half of their deviance.
+    """
+
+    name = "label_cost"
+
+    cost: NonNegativeFloat | Literal["aic", "bic"] | list[NonNegativeFloat] = "bic"
+    """Bits for each label, a criterion, or a list with a cost for each of a solver's given models."""
+    subsets: tuple[Subset, ...] = ()
+    """Further costs, each paid once if any of its `labels` (counted from 0) is used."""
+    for_sites: NonNegativeInt = 0
+    """If not 0, `cost` is for an input with this many sites, and grows in step with their number."""
+
+    def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats:
+        if isinstance(self.cost, str):
+            bits = math.log2(math.e) if self.cost == "aic" else math.log2(len(sites)) / 2
+            return bits * np.array([term.parameter_count(model) for model in models])
+        return np.array(self.cost) * (len(sites) / self.for_sites if self.for_sites else 1)
+
+    def subset_costs(self) -> list[tuple[list[int], float]]:
+        return [(subset.labels, subset.cost) for subset in self.subsets]
+
+    def demands(self) -> set[str]:
+        return super().demands() | ({NUMBERED_LABELS} if isinstance(self.cost, list) else set())

@@ -1,0 +1,109 @@
+"""Greedy region merging, carried on to the end, so that it can be cut at any strength.
+
+A merge raises the data cost and saves a boundary and a label cost. The pairs with the least ratio
+of the two go first. Stronger regularizers scale every ratio alike, so one order serves them all,
+and a merge lowers the energy from the strength that equals its ratio upwards.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segpipe import Energy, groups
+from segpipe.agglomerate import join
+from segpipe.arrays import Bools, Floats, Ints
+from segpipe_plugins.solvers.cells import on_cells, with_neighbours
+from segpipe_plugins.solvers.proposals import first_models
+
+CELLS = 1200
+# In a round, only this share of the regions may merge, best first. That keeps close to merging one
+# pair at a time, in some forty rounds.
+ROUND_SHARE = 0.6
+
+
+class Hierarchy(NamedTuple):
+    """The merges, from the first that pays to the last."""
+
+    cells: Energy  # What is merged: the energy at strength 1, on superpixels.
+    pairs: Ints  # (2, merges): a cell of each of the two regions.
+    strengths: Floats  # From which a merge, and all that it builds on, lower the energy.
+
+    @classmethod
+    def of(cls, energy: Energy, cells: int, rng: np.random.Generator) -> "Hierarchy":
+        """Built once for an energy, at whatever strengths it is asked for."""
+
+        def build() -> tuple[Energy, Hierarchy]:
+            coarse = on_cells(with_neighbours(energy.scaled(1 / energy.strength)), cells)
+            return energy, cls(coarse, *_merge(coarse, rng.spawn(1)[0]))
+
+        # The energy is remembered too, which keeps these identities from being used again.
+        key = "hierarchy", id(energy.term), id(energy.regularizers), cells
+        return energy.sites.remember(key, build)[1]
+
+    def after(self, merges: int) -> Ints:
+        """Each cell's region."""
+        return join(len(self.cells), *self.pairs[:, :merges])[0]
+
+    def merges_at(self, strength: float) -> int:
+        return int(self.strengths.searchsorted(strength))
+
+
+def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    fee = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
+    members = names = np.arange(len(energy))
+    own, heights = energy.rough_costs(groups.by_label(members)), np.zeros(len(energy))
+    known, pairs, strengths = _Unions(), [np.empty((2, 0), np.intp)], [np.empty(0)]
+    while len(energy.graph.heads):
+        tails, heads, weights = energy.graph.edges()
+        united = known.costs(energy, names, tails, heads)
+        with np.errstate(all="ignore"):
+            ratios = (united - own[tails] - own[heads]) / (weights[:, 0] + fee)
+        # A region too small for a model of its own has an infinite cost, and merges first.
+        ratios[np.isinf(own[tails]) | np.isinf(own[heads])] = -np.inf
+        chosen = _best_pairs(len(own), tails, heads, ratios, rng).nonzero()[0]
+        if not len(chosen):
+            break
+        tails, heads = tails[chosen], heads[chosen]
+        pairs.append(members[np.array([tails, heads])])
+        strengths.append(np.max([ratios[chosen], heights[tails], heights[heads]], axis=0))
+        merged, count = join(len(own), tails, heads)
+        kept = np.empty(count, np.intp)
+        kept[merged] = np.arange(len(own))
+        fresh, newest = merged[tails], names.max()
+        own, names, heights, members = own[kept], names[kept], heights[kept], members[kept]
+        own[fresh], heights[fresh] = united[chosen], strengths[-1]
+        names[fresh] = newest + 1 + np.arange(len(fresh))
+        energy = energy.coarsen(merged)
+    order = np.concatenate(strengths).argsort(kind="stable")
+    return np.hstack(pairs)[:, order], np.concatenate(strengths)[order]
+
+
+class _Unions:
+    """The data costs of pairs of regions as one, kept from round to round."""
+
+    def __init__(self) -> None:
+        self.keys, self.known = np.array([np.iinfo(np.int64).max]), np.zeros(1)
+
+    def costs(self, energy: Energy, names: Ints, tails: Ints, heads: Ints) -> Floats:
+        """A region has a name that no other has had, and gets a new one when it grows."""
+        keys = np.minimum(names[tails], names[heads]) << 32 | np.maximum(names[tails], names[heads])
+        places = self.keys.searchsorted(keys)
+        costs, new = self.known[places], self.keys[places] != keys
+        if new.any():
+            pairs = np.column_stack([tails[new], heads[new]])
+            costs[new] = energy.rough_costs(groups.from_members(pairs, len(energy)))
+        order = keys.argsort()
+        self.keys, self.known = np.append(keys[order], self.keys[-1]), np.append(costs[order], 0)
+        return costs
+
+
+def _best_pairs(count: int, tails: Ints, heads: Ints, ratios: Floats, rng: np.random.Generator) -> Bools:
+    """The pairs that are the best of both their regions. Chance breaks ties."""
+    shuffled = rng.permutation(len(ratios))
+    ranks, best = np.empty_like(shuffled), np.full(count, len(ratios))
+    ranks[shuffled[ratios[shuffled].argsort()]] = np.arange(len(ratios))
+    np.minimum.at(best, tails, ranks)
+    np.minimum.at(best, heads, ranks)
+    worst = np.sort(best)[int(ROUND_SHARE * count)]
+    chosen: Bools = (best[tails] == ranks) & (best[heads] == ranks) & (ranks <= worst) & (ratios < np.inf)
+    return chosen

@@ -1,0 +1,100 @@
+"""K-means, EM and mean field: one loop, which assigns sites to K models and refits them."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveInt
+from scipy import sparse
+
+from segpipe import Energy, Solution, Solver, groups
+from segpipe.arrays import Floats
+from segpipe.contracts.data_term import Model
+from segpipe.contracts.regularizer import EDGE_WEIGHTS
+from segpipe_plugins.solvers.proposals import POOL, first_models
+
+CANDIDATES_PER_MODEL = 4
+LEAST_CANDIDATES = 32
+# It ends when less than this share of the sites' weight moves to another model.
+SETTLED = 1e-3
+FIELD_UPDATES = 4  # Mean-field updates between two refits.
+
+
+class Mixture(Solver):
+    k: PositiveInt = 4
+    """How many models."""
+    iterations: PositiveInt = 50
+    """The most that it makes."""
+
+    @abstractmethod
+    def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
+        """(models, sites) weights, from costs of that shape and the last iteration's weights."""
+
+    def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
+        models = start.models if start else _spread_models(energy, self.k, rng)
+        weights, history = None, []
+        for _ in range(self.iterations):
+            before = weights
+            if before is not None:
+                models = [old if new is None else new for old, new in zip(models, energy.fit(before), strict=True)]
+            weights = self.assign(energy, np.ascontiguousarray(energy.table(models).T), before)
+            labels = weights.argmax(axis=0)
+            history.append(energy.evaluate(models, labels))
+            if before is not None and abs(weights - before).sum() < 2 * SETTLED * len(energy):
+                break
+        assert weights is not None
+        used, labels = groups.compact(labels)
+        confidence = weights.max(axis=0) if isinstance(self, Em) else None
+        return Solution([models[label] for label in used], labels, history, confidence)
+
+
+class KMeans(Mixture):
+    """Give each site its cheapest of K models, refit them, and repeat. It takes any data term."""
+
+    name = "kmeans"
+
+    def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
+        weights: Floats = (costs.argmin(axis=0) == np.arange(len(costs))[:, None]).astype(np.float32)
+        return weights
+
+
+class Em(Mixture):
+    """Expectation-maximisation for a mixture of K models; with a Potts term, mean field.
+
+    A site's weight for a model is proportional to share x 2^-cost. Under mean field the neighbours
+    take the place of the shares: each adds its edge's weight times its own weight for other models.
+    The weight of the chosen model is the site's confidence.
+    """
+
+    name = "em"
+    handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS})
+
+    def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
+        first, heads, edge_weights = energy.graph
+        if not len(heads):
+            shares = 1 if before is None else np.maximum(before.mean(axis=1, keepdims=True), 1e-30)
+            return _softmin(costs - np.log2(shares, dtype=np.float32))
+        arcs = edge_weights[:, 0].astype(np.float32), heads.view(np.int32), first.view(np.int32)
+        neighbours = sparse.csr_array(arcs, (len(energy), len(energy)))
+        weights = _softmin(costs) if before is None else before
+        for _ in range(FIELD_UPDATES):  # Half steps, since whole ones oscillate on a grid.
+            agreement = np.array([neighbours @ row for row in weights])
+            weights = (weights + _softmin(costs - agreement)) / 2
+        return weights
+
+
+def _softmin(bits: Floats) -> Floats:
+    odds = np.exp2(np.maximum(bits.min(axis=0) - bits, -100))
+    weights: Floats = odds / odds.sum(axis=0)
+    return weights
+
+
+def _spread_models(energy: Energy, count: int, rng: np.random.Generator) -> list[Model]:
+    """Of many patches' models, pick one at a time the one that lowers the cost most."""
+    candidates = first_models(energy, max(LEAST_CANDIDATES, CANDIDATES_PER_MODEL * count), rng)
+    costs = np.minimum(energy.site_table(candidates, rng.integers(len(energy), size=POOL)), 1e30)
+    least, picked = np.full((POOL, 1), np.inf, np.float32), []
+    for _ in range(count):
+        picked.append(int(np.minimum(costs, least).sum(axis=0, dtype=float).argmin()))
+        least = np.minimum(least, costs[:, picked[-1:]])
+    return [candidates[index] for index in dict.fromkeys(picked)]

@@ -1,0 +1,110 @@
+"""A segmented image, and the tables and pictures that come of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from segpipe import DataTerm
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.contracts.data_term import Model
+from segpipe.graphcut.problem import EnergyParts
+from segpipe.report.pictures import outlined
+from segpipe.scene import Scene
+
+AXES = ("plane", "row", "column")
+CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    labels: Ints  # From 1, so that label n has models[n - 1]. Masked pixels have 0.
+    models: list[Model] = field(repr=False)
+    history: list[EnergyParts] = field(repr=False)  # At the working size, after each iteration.
+    confidence: Floats | None  # The probability of each pixel's label, from solvers that have one.
+    facts: dict[str, float | bool]  # The intensity range, the strength, and the solver's own.
+    scene: Scene = field(repr=False)
+    term: DataTerm = field(repr=False)
+
+    @property
+    def energy(self) -> EnergyParts:
+        return self.history[-1]
+
+    @cached_property
+    def regions(self) -> Ints:
+        """The connected pieces of the labels, numbered from 1. Diagonals do not connect."""
+        from skimage.measure import label
+
+        return np.asarray(label(self.labels, connectivity=1), np.int32)
+
+    def region_table(self) -> list[dict[str, Any]]:
+        """Each region's label, area, centroid, box (both ends included) and mean in the file's units."""
+        from scipy.ndimage import find_objects
+
+        regions, axes = self.regions, AXES[-self.regions.ndim :]
+        areas, means = _means(regions, self.scene.values, with_positions=True)
+        labels = np.zeros(len(areas), int)
+        labels[regions] = self.labels
+        channels = self.scene.values.shape[-1]
+        names = {1: ["grey"], 3: ["red", "green", "blue"]}.get(channels, range(1, channels + 1))
+        columns = [f"centroid_{axis}" for axis in axes] + [f"mean_{name}" for name in names]
+        return [
+            {"region": region, "label": labels[region], "area": areas[region]}
+            | dict(zip(columns, means[region].tolist(), strict=True))
+            | {f"first_{axis}": span.start for axis, span in zip(axes, box, strict=True)}
+            | {f"last_{axis}": span.stop - 1 for axis, span in zip(axes, box, strict=True)}
+            for region, box in enumerate(find_objects(regions), 1)
+        ]
+
+    def described_models(self) -> list[dict[str, Any]]:
+        areas = np.bincount(self.labels.ravel(), minlength=len(self.models) + 1)
+        return [
+            {"label": label, "pixels": areas[label], "model": self.term.describe(model)}
+            for label, model in enumerate(self.models, 1)
+        ]
+
+    def picture(self) -> Array:
+        """The input as 8-bit RGB. Here and below, a volume shows its middle plane."""
+        return _shown(_plane(self.scene.image, self.labels.ndim))
+
+    def overlay(self) -> Array:
+        return outlined(self.picture(), _plane(self.labels, self.labels.ndim))
+
+    def mean_colours(self) -> Array:
+        colours = _shown(_means(self.labels, self.scene.image)[1][None])[0]
+        colours[0] = 0
+        return colours[_plane(self.labels, self.labels.ndim)]
+
+
+def _plane(values: Array, dimensions: int) -> Array:
+    return values[len(values) // 2] if dimensions == 3 else values
+
+
+def _shown(image: Array) -> Array:
+    """Grey as it is; and other channels averaged in three runs, as red, green and blue."""
+    channels = image.shape[-1]
+    if channels != 3:
+        runs = np.array_split(np.arange(channels), 3) if channels > 3 else [[0], [channels - 1], [0]]
+        image = np.stack([image[..., run].mean(axis=-1, dtype=np.float32) for run in runs], axis=-1)
+    return image if image.dtype == np.uint8 else np.rint(image).astype(np.uint8)
+
+
+def _means(labels: Ints, values: Array, with_positions: bool = False) -> tuple[Ints, Floats]:
+    """Each label's area, and its mean position, if asked for, and value."""
+    count, step = int(labels.max()) + 1, max(1, CHUNK // labels[0].size)
+
+    def columns(rows: slice) -> Iterator[Array]:
+        yield np.ones(labels[rows].shape)
+        if with_positions:
+            first, *others = np.indices(labels[rows].shape)
+            yield from (first + rows.start, *others)
+        yield from np.moveaxis(values[rows], -1, 0)
+
+    totals = np.zeros(1)
+    for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
+        flat = labels[rows].ravel().astype(np.intp)
+        totals = totals + np.column_stack([np.bincount(flat, c.ravel(), count) for c in columns(rows)])
+    totals[0, 1:] = 0  # Masked pixels may be NaN.
+    return totals[:, 0].astype(int), totals[:, 1:] / np.maximum(totals[:, :1], 1)

@@ -1,0 +1,121 @@
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+
+from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Task
+from segpipe.files.disk import as_csv, as_json
+from segpipe.files.images import Picture, as_picture, encode_image, read_image
+from segpipe.files.labels import encode_labels, read_truths
+from segpipe.report.pictures import thumbnail
+from segpipe.report.scores import score
+from segpipe.resampling import enlarge, place_boundaries, working_sites
+from segpipe.scene import ChannelAxis, Scene
+from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
+from segpipe_plugins.tasks.segment.detail import adapted, for_regions
+from segpipe_plugins.tasks.segment.result import Segmentation
+
+
+class Segment(Task):
+    """Label each pixel of an image or a volume, and write its regions, models and pictures."""
+
+    name = "segment"
+
+    detail: PositiveFloat = 1.0
+    """Above 1 for finer regions, below for coarser. It divides all the regularizers."""
+    regions: PositiveInt | None = None
+    """Scale the regularizers to give about this many regions, in place of `detail`."""
+    adapt: float = Field(0.0, ge=0, le=1)
+    """Scale the regularizers up for busy images and down for plain ones; 0 holds them fixed."""
+    working_size: PositiveInt | None = None
+    """Minimise on a reduction to this many pixels, then place the boundaries at full size."""
+    channel_axis: ChannelAxis = "auto"
+    """The axis of the channels, none of them alpha; or null for a grey image or volume."""
+    range: tuple[float, float] | None = None
+    """The values that count as black and white. By default, judged from the data."""
+    mask: Path | None = None
+    """An image that is 0 where pixels are to be left out. {stem} stands for the input's name."""
+    truth: Path | None = None
+    """Label images to score against: an image, .npy or .npz. {stem} stands for the input's name."""
+
+    @field_validator("range")
+    @classmethod
+    def _rises(cls, span: tuple[float, float] | None) -> tuple[float, float] | None:
+        if span and span[0] >= span[1]:
+            raise ValueError("give [low, high], with low below high")
+        return span
+
+    def apply(self, data: Any, pipeline: Pipeline) -> Segmentation:
+        """`data` is a picture, and a mask or None."""
+        picture, mask = data
+        mask = self.mask if mask is None else mask
+        mask = None if mask is None else as_picture(mask).pixels
+        scene = Scene.of(picture, self.channel_axis, self.range, mask)
+        sites = working_sites(scene.image, scene.mask, self.working_size or math.inf)
+        energy = pipeline.energy(sites)
+        energy = energy.scaled(self._strength(energy, pipeline))
+        solution = pipeline.solve(energy)
+        assert sites.image is not None
+        labels = place_boundaries(sites.spread(solution.labels + 1), sites.image, scene.image, scene.mask)
+        confidence = solution.confidence
+        if confidence is not None:
+            confidence = enlarge(sites.spread(confidence), labels.shape) * (labels > 0)
+        facts = {"low": scene.range[0], "high": scene.range[1], "strength": energy.strength}
+        return Segmentation(
+            labels.astype(np.int32),
+            solution.models,
+            solution.history,
+            confidence,
+            facts | solution.facts,
+            scene,
+            energy.term,
+        )
+
+    def run(self, job: Job) -> Outcome:
+        from segpipe.report.figures import energy_by_iteration, render
+
+        mask = self.mask and _beside(self.mask, job.input)
+        result = self.apply((read_image(job.input), mask), job.pipeline)
+        job.progress(0.5)
+        table, means = result.region_table(), result.mean_colours()
+        row = {"labels": len(result.models), "regions": len(table), "energy": float(result.energy)}
+        row |= asdict(result.energy) | result.facts
+        message = f"{row['labels']} labels in {row['regions']} regions; {result.energy}"
+        if self.truth:
+            truths = read_truths(_beside(self.truth, job.input), result.labels.shape)
+            scores = score(result.labels, truths)
+            row |= scores._asdict()
+            message += "; covering {:.3f}, PRI {:.3f}, VI {:.2f}".format(*scores)
+        history = [
+            {"iteration": number, "energy": float(parts)} | asdict(parts)
+            for number, parts in enumerate(result.history, 1)
+        ]
+        files = {
+            "overlay.png": encode_image(Picture(result.overlay())),
+            "mean_colour.png": encode_image(Picture(means)),
+            "models.json": as_json(result.described_models()),
+            "regions.csv": as_csv(table),
+            "energy.csv": as_csv(history),
+            "energy.png": render(energy_by_iteration(result.history)),
+        }
+        files |= encode_labels("labels", result.labels) | encode_labels("regions", result.regions)
+        if result.confidence is not None:
+            files |= encode_labels("confidence", np.rint(result.confidence * 65535))
+        return Outcome(files, [row], message, (thumbnail(result.picture()), thumbnail(means)))
+
+    def _strength(self, energy: Energy, pipeline: Pipeline) -> float:
+        if self.regions and not energy.regularizers:
+            raise SegpipeError("`regions` scales the regularizers, and this config has none")
+        if not (self.regions or self.adapt) or not energy.regularizers:
+            return 1 / self.detail
+        hierarchy = Hierarchy.of(energy, getattr(pipeline.solver, "cells", None) or CELLS, pipeline.rng())
+        if self.regions:
+            return for_regions(hierarchy, self.regions)
+        return adapted(hierarchy, 1 / self.detail, self.adapt)
+
+
+def _beside(pattern: Path, image: Path) -> Path:
+    return Path(str(pattern).replace("{stem}", image.stem))

@@ -1,0 +1,60 @@
+"""The short functions. Each builds a pipeline as `segpipe run` does, and writes no file."""
+
+import math
+from typing import Any
+
+from segpipe.arrays import Array
+from segpipe.coding.container import Container
+from segpipe.config.layers import Source
+from segpipe.config.nodes import from_python
+from segpipe.config.plan import Plan
+from segpipe.contracts.codec import Codec
+from segpipe.errors import SegpipeError
+from segpipe.files.images import Picture, as_picture
+from segpipe.pipeline import Pipeline
+from segpipe.registry import Registry
+
+
+def segment(image: Any, config: Source = "segment", seed: int | None = None, **options: Any) -> Any:
+    """Segment an array, a Pillow image or a file.
+
+    The result has `.labels` (from 1; 0 where masked), `.models` and `.energy`. The seed is the
+    config's unless given, and that is 0 by default. `options` are those of the `segment` task, such
+    as `detail=2`, `regions=10` or `channel_axis=-1`; here `mask` may be an array.
+    """
+    mask = options.pop("mask", None)
+    settings = {f"task.segment.{name}": value for name, value in options.items()}
+    pipeline = _pipeline(config, settings | ({} if seed is None else {"seed": seed}))
+    return pipeline.task.apply((as_picture(image), mask), pipeline)
+
+
+def encode(image: Any, *, lambda_: float | None = None) -> bytes:
+    """The bytes of a .sgp file: lossless, unless `lambda_` prices squared error in bits."""
+    if lambda_ is not None and not 0 < lambda_ < math.inf:
+        raise SegpipeError(f"lambda must be above 0, not {lambda_}; leave it out for no loss")
+    pipeline = _pipeline("compress", {})
+    return pipeline.codecs[0].encode(as_picture(image), lambda_, pipeline).data
+
+
+def decode(data: bytes) -> Array:
+    """The image in a .sgp file's bytes."""
+    return decode_picture(data).pixels
+
+
+def decode_picture(data: bytes) -> Picture:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise SegpipeError(f"decode takes a file's bytes, not {type(data).__name__}")
+    data = bytes(data)
+    name = Container.unpack(data).codec
+    for codec in Registry().of_kind(Codec):  # type: ignore[type-abstract]
+        if codec.name == name and codec.suffix == ".sgp":
+            return codec.model_construct().decode(data)
+    raise SegpipeError(f"the file needs the codec {name!r}; upgrade segpipe, or install that plugin")
+
+
+def _pipeline(config: Source, settings: dict[str, Any]) -> Pipeline:
+    nodes = [(key, from_python(value, key.rpartition(".")[2])) for key, value in settings.items()]
+    plan = Plan.of(config, nodes)
+    if len(plan.pipelines) > 1:
+        raise SegpipeError(f"this config has {len(plan.pipelines)} points to compare; use segpipe.run")
+    return plan.first

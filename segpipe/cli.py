@@ -1,0 +1,161 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from segpipe.errors import SegpipeError, suggest
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser, commands = _parsers()
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    logging.basicConfig(format="segpipe: %(message)s")
+    try:
+        if arguments and arguments[0] in commands:
+            # A command's own parser lets options come between its positional arguments.
+            options = commands[arguments[0]].parse_intermixed_args(arguments[1:])
+            options.command(options)
+        elif arguments and not arguments[0].startswith("-"):
+            raise SegpipeError(f"unknown command '{arguments[0]}'; {suggest(arguments[0], commands)}")
+        else:
+            parser.parse_args(arguments)
+            parser.print_help()
+    except SegpipeError as error:
+        print(f"segpipe: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("segpipe: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SegpipeError(f"{message}; see `{self.prog} --help`")
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = _Parser(
+        prog="segpipe",
+        description="Segment and compress images by minimising data cost + smoothness + label costs.",
+        epilog="Try: segpipe run segment photo.jpg",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def add(command: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        name, purpose = command.__name__.strip("_"), command.__doc__
+        subparser = commands.add_parser(name, help=purpose, description=purpose)
+        subparser.set_defaults(command=command)
+        return subparser
+
+    run = add(_run)
+    run.add_argument("config", metavar="CONFIG", help="a YAML file, or a preset's name")
+    run.add_argument(
+        "inputs", metavar="INPUT", nargs="*", default=[], help="files, folders or globs; by default, the config's own"
+    )
+    run.add_argument("-o", "--output", metavar="DIR", help="by default, a new folder under runs/")
+    run.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="as in regularizers.potts.weight=4"
+    )
+    run.add_argument("--seed", metavar="N", help="the same seed gives the same result")
+
+    encode, decode = add(_encode), add(_decode)
+    for each, source, target in (encode, "IMAGE", "FILE.sgp"), (decode, "FILE.sgp", "IMAGE"):
+        each.add_argument("input", metavar=source, type=Path)
+        each.add_argument("-o", "--output", metavar=target, type=Path, required=True)
+        each.add_argument("--force", action="store_true", help="replace an existing file")
+    encode.add_argument(
+        "--lambda", dest="price", metavar="X", type=float, help="bits for each unit of squared error; by default, lossless"
+    )
+    for listing in add(_plugins), add(_presets):
+        listing.add_argument("name", metavar="NAME", nargs="?")
+    return parser, dict(commands.choices)
+
+
+def _run(options: argparse.Namespace) -> None:
+    """Run a config on some inputs, and write a folder of results."""
+    from tqdm import tqdm
+
+    from segpipe.config.layers import parse_assignment
+    from segpipe.runs.runner import Listener, execute
+
+    settings = options.set + ([f"seed={options.seed}"] if options.seed is not None else [])
+    _announce_compiling()
+    shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1, bar_format=shape, leave=False, disable=None, miniters=0) as bar:
+
+        def advance(share: float) -> None:
+            bar.update(share - bar.n)
+
+        assignments = list(map(parse_assignment, settings))
+        listener = Listener(tqdm.write, advance)
+        execute(options.config, options.inputs or None, options.output, assignments, listener)
+
+
+def _encode(options: argparse.Namespace) -> None:
+    """Compress an image to a .sgp file."""
+    from segpipe import api
+    from segpipe.files import disk
+
+    _check_target(options)
+    _announce_compiling()
+    data = api.encode(options.input, lambda_=options.price)
+    disk.write(options.output, data)
+    print(f"{options.output}: {len(data):,} bytes")
+
+
+def _decode(options: argparse.Namespace) -> None:
+    """Turn a .sgp file back into a PNG, TIFF or NPY image."""
+    from segpipe import api
+    from segpipe.files import disk, images
+
+    _check_target(options)
+    data = disk.read(options.input)
+    _announce_compiling()
+    try:
+        picture = api.decode_picture(data)
+    except SegpipeError as error:
+        raise SegpipeError(f"{options.input}: {error}") from error
+    disk.write(options.output, images.encode_image(picture, options.output.suffix))
+    print(f"{options.output}: {picture.pixels.shape[1]}x{picture.pixels.shape[0]} pixels")
+
+
+def _plugins(options: argparse.Namespace) -> None:
+    """List the installed plugins, or show one's options."""
+    from segpipe.report.listings import plugin_help, plugin_list
+
+    print(plugin_help(options.name) if options.name else plugin_list())
+
+
+def _presets(options: argparse.Namespace) -> None:
+    """List the configs that come with segpipe, or print one."""
+    from segpipe.shipped import presets
+
+    texts = {name: path.read_text("utf-8") for name, path in presets().items()}
+    if options.name is None:
+        for name, text in texts.items():
+            print(f"{name:18}{text.splitlines()[0].removeprefix('# ')}")
+    elif options.name in texts:
+        print(texts[options.name], end="")
+    else:
+        raise SegpipeError(f"unknown preset '{options.name}'; {suggest(options.name, texts)}")
+
+
+def _check_target(options: argparse.Namespace) -> None:
+    if options.output.exists() and not options.force:
+        raise SegpipeError(f"{options.output} exists; pass --force to replace it")
+
+
+def _announce_compiling() -> None:
+    from tqdm import tqdm
+
+    from segpipe.jit import on_first_compile
+
+    notice = "segpipe: compiling kernels; this happens once, and takes up to 25 s"
+    on_first_compile(lambda: tqdm.write(notice, sys.stderr))

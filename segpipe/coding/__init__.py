@@ -1,0 +1,1 @@
+"""The arithmetic coder and the .sgp container, which the codecs share."""

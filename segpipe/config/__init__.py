@@ -1,0 +1,1 @@
+"""From YAML to a validated pipeline: read, layer, validate."""

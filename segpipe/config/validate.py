@@ -1,0 +1,160 @@
+"""From a layered config to plugin objects, with each mistake traced to its line."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from segpipe.config.nodes import Node
+from segpipe.contracts.codec import Codec
+from segpipe.contracts.data_term import DataTerm
+from segpipe.contracts.plugin import Plugin
+from segpipe.contracts.regularizer import Regularizer
+from segpipe.contracts.solver import Solver
+from segpipe.contracts.task import Task
+from segpipe.errors import SegpipeError, suggest
+from segpipe.pipeline import Pipeline
+from segpipe.registry import Registry
+
+P = TypeVar("P", bound=Plugin)
+
+SECTIONS: dict[str, type[Plugin]] = {
+    "task": Task,
+    "data_term": DataTerm,
+    "regularizers": Regularizer,
+    "solver": Solver,
+    "codecs": Codec,
+}
+
+
+def build(config: Node, registry: Registry) -> Pipeline:
+    built = {key: _section(config, key, registry) for key in SECTIONS}
+    for key in ("task", "solver"):
+        if len(built[key]) > 1:
+            names = " and ".join(plugin.name for plugin in built[key])
+            raise config.value[key].error(
+                f"name one {key}, not {names}; options go indented under its name"
+            )
+    needed = ["task", *(key for task in built["task"] for key in task.needs)]
+    if "codecs" in needed and any(codec.uses_energy for codec in built["codecs"]):
+        needed += ["data_term", "solver"]
+    for key in needed:
+        if not built[key]:
+            names = sorted(plugin.name for plugin in registry.of_kind(SECTIONS[key]))
+            raise config.error(
+                f"the config needs `{key}:` ({', '.join(names)}), or a preset under `extends:`"
+            )
+    pipeline = Pipeline(
+        built["task"][0],
+        built["data_term"],
+        built["regularizers"],
+        next(iter(built["solver"]), None),
+        built["codecs"],
+        _seed(config),
+    )
+    _check_solver(pipeline, config, registry)
+    return pipeline
+
+
+def dump(pipeline: Pipeline) -> dict[str, Any]:
+    """A config that builds this pipeline again, with every option spelled out."""
+    sections = {
+        "task": [pipeline.task],
+        "data_term": pipeline.data_terms,
+        "regularizers": pipeline.regularizers,
+        "solver": [pipeline.solver] if pipeline.solver else [],
+        "codecs": pipeline.codecs,
+    }
+    config: dict[str, Any] = {}
+    for key, plugins in sections.items():
+        entries = [{p.name: p.model_dump(mode="json", by_alias=True)} for p in plugins]
+        if entries:
+            config[key] = entries if len(entries) > 1 else entries[0]
+    return config | {"seed": pipeline.seed}
+
+
+def _section(config: Node, key: str, registry: Registry) -> tuple[Any, ...]:
+    plugins = []
+    for name, options in config.value.get(key, config.holding({})).value.items():
+        try:
+            plugin = registry.find(SECTIONS[key], name.partition("/")[0])
+        except SegpipeError as error:
+            raise options.error(error) from error
+        if options.value is not None:
+            plugins.append(_instance(plugin, options))
+    return tuple(plugins)
+
+
+def _instance(plugin: type[P], options: Node) -> P:
+    given = options.mapping(f"the options of '{plugin.name}'")
+    try:
+        instance = plugin.model_validate(options.plain())
+    except ValidationError as error:
+        raise _traced(error, plugin, options) from error
+    paths = {
+        key: given[key].path() for key, value in instance if isinstance(value, Path) and key in given
+    }
+    return instance.model_copy(update=paths)
+
+
+def _traced(error: ValidationError, plugin: type[Plugin], options: Node) -> SegpipeError:
+    """pydantic's first complaint, at its line. A union has one for each of its types."""
+    problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    first, node, trail = problems[0], options, [plugin.name]
+    for part in first["loc"]:
+        children = dict(enumerate(node.value)) if isinstance(node.value, list) else node.value
+        if isinstance(children, dict) and part in children:
+            node = children[part]
+            trail.append(str(part))
+    name = str(first["loc"][-1]) if first["loc"] else ""
+    if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+        fields = [field.alias or key for key, field in plugin.model_fields.items()]
+        return node.error(f"'{plugin.name}' has no option '{name}'; {suggest(name, fields)}")
+    if first["type"] == "missing":
+        return node.error(f"'{'.'.join(trail)}' needs the option '{name}'")
+    related = [problem for problem in problems if problem["loc"][:1] == first["loc"][:1]]
+    wanted = " or ".join(dict.fromkeys(_wish(problem["msg"]) for problem in related))
+    if not first["loc"]:
+        return node.error(f"{plugin.name}: {wanted}")
+    choices = [
+        choice
+        for problem in related
+        for choice in str(problem.get("ctx", {}).get("expected", "")).split("'")[1::2]
+    ]
+    cure = suggest(str(node.plain()), choices)
+    cure = f"; {cure}" if cure.endswith("?") else ""
+    should = "should be " if first["msg"].startswith("Input should be ") else ""
+    return node.error(f"{'.'.join(trail)} is {node.plain()!r}: {should}{wanted}{cure}")
+
+
+def _wish(message: str) -> str:
+    message = message.removeprefix("Input should be ").removeprefix("Value error, ")
+    return message.partition(", unable to")[0]
+
+
+def _seed(config: Node) -> int:
+    node = config.value.get("seed", config.holding(0))
+    if not str(node.value).isdecimal():
+        raise node.error(f"the seed must be a whole number from 0, not {node.plain()!r}")
+    return int(node.value)
+
+
+def _check_solver(pipeline: Pipeline, config: Node, registry: Registry) -> None:
+    if (solver := pipeline.solver) is None:
+        return
+    node = config.value["solver"]
+    for term in pipeline.data_terms:
+        if missing := [method for method in solver.needs if not term.offers(method)]:
+            raise node.error(
+                f"solver '{solver.name}' needs a data term with {' and '.join(missing)}(), "
+                f"which '{term.name}' lacks"
+            )
+    demands = set().union(*(regularizer.demands() for regularizer in pipeline.regularizers))
+    for regularizer in pipeline.regularizers:
+        if unmet := sorted(regularizer.demands() - solver.handles):
+            able = [other.name for other in registry.of_kind(Solver) if demands <= other.handles]
+            raise node.error(
+                f"solver '{solver.name}' cannot handle the {' or '.join(unmet)} of "
+                f"'{regularizer.name}'; remove it (`{regularizer.name}: null`)"
+                + (f" or use {' or '.join(able)}" if able else "")
+            )

@@ -1,0 +1,53 @@
+"""Regularizers: pairwise costs V_pq(a, b) = weight_pq * cost(a, b), and label costs h_S."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from segpipe.arrays import Floats, Ints
+from segpipe.contracts.data_term import DataTerm, Model
+from segpipe.contracts.plugin import Plugin
+from segpipe.sites import Sites
+
+# What a regularizer can ask of a solver, in the words of the message that says it cannot.
+EDGE_WEIGHTS = "pairwise costs"
+MODEL_COSTS = "costs between models"
+LABEL_COSTS = "label costs"
+NUMBERED_LABELS = "costs for labels by number"
+
+
+class Regularizer(Plugin):
+    """Override the methods for what it adds. Every cost is in bits, finite and not negative."""
+
+    kind: ClassVar[str] = "regularizer"
+
+    def edges(self, sites: Sites) -> Ints:
+        """The (edges, 2) pairs of sites that its pairwise cost joins."""
+        return sites.neighbours()
+
+    def edge_weights(self, sites: Sites, edges: Ints) -> Floats | float:
+        """A weight for each edge, or one for all. Alone, it is the cost of two different labels."""
+        return 1.0
+
+    def model_costs(self, models: Sequence[Model], term: DataTerm) -> Floats:
+        """The (models, models) costs: symmetric, with zeros on the diagonal. Best is a metric."""
+        return 1 - np.eye(len(models))
+
+    def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats | float:
+        """What it costs to use each model at all, or one cost for all."""
+        return 0.0
+
+    def subset_costs(self) -> list[tuple[list[int], float]]:
+        """(labels from 0, cost) for each subset that is paid for once if any of it is used."""
+        return []
+
+    def demands(self) -> set[str]:
+        """What a solver must handle to minimise this regularizer."""
+        methods = {
+            EDGE_WEIGHTS: ("edges", "edge_weights", "model_costs"),
+            MODEL_COSTS: ("model_costs",),
+            LABEL_COSTS: ("label_costs", "subset_costs"),
+        }
+        demands = {demand for demand, names in methods.items() if any(map(self.offers, names))}
+        return demands | {NUMBERED_LABELS} if self.subset_costs() else demands

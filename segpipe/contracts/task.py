@@ -1,0 +1,59 @@
+"""Tasks: turn an input into sites, and a solution into files and figures."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from segpipe.arrays import Array
+from segpipe.contracts.plugin import Plugin
+from segpipe.errors import SegpipeError
+from segpipe.files.images import SUFFIXES
+
+if TYPE_CHECKING:
+    from segpipe.pipeline import Pipeline
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One input under one point of the sweep."""
+
+    input: Path
+    pipeline: "Pipeline"
+    progress: Callable[[float], None]  # Tells the progress bar what share of the job is done.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task made. The host does the writing, so a failure leaves nothing half-written."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)  # For results.csv. `file` names one of `files`.
+    message: str = ""  # For standard output.
+    # The input and the result as 8-bit RGB, for the figure that compares a sweep's points.
+    pictures: tuple[Array, Array] | None = None
+
+
+class Task(Plugin):
+    """Write `run`; add `summarise` for what spans the jobs."""
+
+    kind: ClassVar[str] = "task"
+
+    suffixes: ClassVar[frozenset[str]] = SUFFIXES
+    """The files that it takes from a folder."""
+    needs: ClassVar[tuple[str, ...]] = ("data_term", "solver")
+    """The keys that a config must have."""
+
+    @abstractmethod
+    def run(self, job: Job) -> Outcome: ...
+
+    def apply(self, data: Any, pipeline: "Pipeline") -> Any:
+        """The result for data in memory, which short functions such as `segpipe.segment` return."""
+        raise SegpipeError(f"task '{self.name}' works on files; use segpipe.run")
+
+    def summarise(self, rows: list[Row]) -> Outcome:
+        """Files for the top of the run's folder, from all rows. Each has `input` and `point`."""
+        return Outcome()

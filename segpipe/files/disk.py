@@ -1,0 +1,80 @@
+"""Reading and writing whole files, and the bytes of CSV and JSON."""
+
+import csv
+import dataclasses
+import io
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segpipe.errors import SegpipeError
+
+# A spreadsheet runs a cell that starts with one of these.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f".segpipe-{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            temporary.write_bytes(data)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise SegpipeError(f"cannot write {path}: {error.strerror}") from error
+
+
+def read(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise SegpipeError(f"cannot read {path}: {error.strerror}") from error
+    if not data:
+        raise SegpipeError(f"{path} is empty")
+    return data
+
+
+def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """UTF-8 with a header of every key that any row has."""
+    rows = list(rows)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
+    writer.writeheader()
+    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def as_json(value: Any) -> bytes:
+    return json.dumps(_plain(value), indent=1).encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return f"{value:.10g}" if isinstance(value, float) else value
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of arrays, records and objects. It has no infinity, so that is null."""
+    if isinstance(value, np.void) and value.dtype.names:
+        value = {name: value[name] for name in value.dtype.names}
+    elif isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    elif dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else repr(value)

@@ -1,0 +1,158 @@
+"""Image files as a viewer shows them: upright, with their depth, alpha and colour profile."""
+
+import io
+import math
+import struct
+import warnings
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from segpipe.arrays import Array
+from segpipe.errors import SegpipeError
+from segpipe.files import disk
+
+SUFFIXES = frozenset(
+    f".{name}" for name in "png jpg jpeg tif tiff webp avif bmp gif jp2 pgm ppm npy".split()
+)
+MOST_PIXELS = 1 << 28
+
+_PNG_HEADER_END = 33  # The signature and the IHDR chunk.
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I;16", "I;16B", "F")
+# For each EXIF orientation: whether to transpose, then the steps along rows and columns.
+_UPRIGHT = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array  # Channels come last, and grey has no axis for them.
+    profile: bytes | None = None  # ICC
+    volume: bool = False  # The file says that its first three axes are all spatial.
+    bands: bool = False  # The file says that its last axis is channels, and that none is alpha.
+
+
+def as_picture(image: Any) -> Picture:
+    """Take a path, a Pillow image, or anything that numpy reads as an array of numbers."""
+    if isinstance(image, Picture):
+        return image
+    if isinstance(image, str | Path):
+        return read_image(Path(image))
+    if isinstance(image, Image.Image):
+        return _from_pillow(image, None)
+    try:
+        pixels = np.asarray(image)
+    except ValueError as error:
+        raise SegpipeError(f"the image is not a rectangular array: {error}") from error
+    if pixels.dtype.kind not in "biuf" or pixels.ndim < 2 or not pixels.size:
+        raise SegpipeError(
+            "an image is an array of real numbers with two or more axes, none empty; "
+            f"this has shape {pixels.shape} and type {pixels.dtype}"
+        )
+    return Picture(pixels.astype(pixels.dtype.newbyteorder("="), copy=False))
+
+
+def read_image(path: Path) -> Picture:
+    data = disk.read(path)
+    try:
+        return decode_image(data)
+    except UnidentifiedImageError as error:
+        raise SegpipeError(f"{path} is not an image; use PNG, JPEG, TIFF, WebP or NPY") from error
+    except Exception as error:  # Each decoder has its own ways of meeting a damaged file.
+        raise SegpipeError(f"cannot read the image {path}: {error}") from error
+
+
+def decode_image(data: bytes) -> Picture:
+    if data.startswith(b"\x93NUMPY"):
+        return as_picture(np.load(io.BytesIO(data), allow_pickle=False))
+    if data.startswith(_TIFF_STARTS) and (picture := _from_tiff(data)):
+        return picture
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        image = Image.open(io.BytesIO(data))
+    image.load()
+    # Pillow cuts a 16-bit colour PNG to 8 bits, and libpng does not.
+    deep = image.format == "PNG" and data[24] == 16
+    return _from_pillow(image, imagecodecs.png_decode(data) if deep else None)
+
+
+def encode_image(picture: Picture, suffix: str = ".png") -> bytes:
+    """A file that keeps every value, or a refusal."""
+    pixels, file = np.ascontiguousarray(picture.pixels), io.BytesIO()
+    if suffix.lower() == ".png":
+        data = bytes(imagecodecs.png_encode(pixels, level=3))
+        if not picture.profile:
+            return data
+        chunk = b"iCCP" + b"profile\0\0" + zlib.compress(picture.profile)
+        framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        return data[:_PNG_HEADER_END] + framed + data[_PNG_HEADER_END:]
+    if suffix.lower() in (".tif", ".tiff"):
+        channels = 1 if picture.volume or pixels.ndim == 2 else pixels.shape[-1]
+        tifffile.imwrite(
+            file,
+            pixels,
+            photometric="rgb" if channels > 2 else "minisblack",
+            planarconfig="contig" if channels > 1 else None,
+            extrasamples=["unassalpha"] if channels in (2, 4) else None,
+            iccprofile=picture.profile,
+            compression="zlib",
+            metadata={"axes": "ZYX"} if picture.volume else {},
+        )
+    elif suffix.lower() == ".npy":
+        np.save(file, pixels)
+    else:
+        raise SegpipeError(f"a '{suffix}' file might not keep every value; use .png, .tif or .npy")
+    return file.getvalue()
+
+
+def _from_pillow(image: Image.Image, pixels: Array | None) -> Picture:
+    profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    if pixels is None and image.mode.startswith("I"):
+        pixels = np.asarray(image)
+        pixels = pixels.astype(np.uint16) if 0 <= pixels.min() <= pixels.max() < 65536 else pixels
+    if pixels is None:
+        if image.mode not in _PLAIN_MODES or "transparency" in image.info:
+            colours = "L" if image.mode in ("1", "L") else "RGB"
+            image = image.convert(colours + "A" * image.has_transparency_data)
+        pixels = np.asarray(image)
+    return Picture(_upright(pixels, orientation), profile or None)
+
+
+def _from_tiff(data: bytes) -> Picture | None:
+    """Pillow misreads planar and deep TIFFs. It gets those whose colours need converting."""
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        series, page = file.series[0], file.pages.first
+        if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
+            return None
+        if math.prod(series.shape) > 4 * MOST_PIXELS:
+            raise SegpipeError(f"its shape {series.shape} is over the limit of 2^30 values")
+        pixels = series.asarray()
+        channel_axes = [series.axes.index(axis) for axis in "CS" if axis in series.axes]
+        if channel_axes:
+            pixels = np.moveaxis(pixels, channel_axes, range(-len(channel_axes), 0))
+            pixels = pixels.reshape(*pixels.shape[: -len(channel_axes)], -1)
+        volume = bool(set(series.axes) & set("ZIT"))
+        bands = bool(channel_axes) and not any(page.extrasamples)
+        if series.ndim - len(channel_axes) == 2:
+            pixels = _upright(pixels, page.tags.valueof("Orientation"))
+        return Picture(as_picture(pixels).pixels, page.iccprofile, volume, bands)
+
+
+def _upright(pixels: Array, orientation: Any) -> Array:
+    transposed, rows, columns = _UPRIGHT.get(orientation, (False, 1, 1))
+    return (pixels.swapaxes(0, 1) if transposed else pixels)[::rows, ::columns]

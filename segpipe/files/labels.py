@@ -1,0 +1,36 @@
+"""Label images on disk."""
+
+import io
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from segpipe.arrays import Array, Ints
+from segpipe.errors import SegpipeError
+from segpipe.files import disk
+from segpipe.files.images import Picture, encode_image, read_image
+
+
+def encode_labels(stem: str, labels: Array) -> dict[str, bytes]:
+    """A 16-bit PNG, or a TIFF for a volume or for more labels than that holds."""
+    depth = np.uint16 if labels.max() <= np.iinfo(np.uint16).max else np.uint32
+    suffix = ".png" if labels.ndim == 2 and depth == np.uint16 else ".tif"
+    return {stem + suffix: encode_image(Picture(labels.astype(depth), volume=labels.ndim == 3), suffix)}
+
+
+def read_truths(path: Path, shape: tuple[int, ...]) -> Ints:
+    """(truths, *shape) labels: from an image whose values or colours they are, or a stack of them."""
+    if path.suffix.lower() == ".npz":
+        try:
+            with np.load(io.BytesIO(disk.read(path))) as archive:
+                truths = archive[archive.files[0]]
+        except (ValueError, IndexError, TypeError, zipfile.BadZipFile) as error:
+            raise SegpipeError(f"{path} is not an .npz file of arrays") from error
+    else:
+        truths = read_image(path).pixels
+    if truths.shape[-len(shape) :] == shape:
+        return np.reshape(truths, (-1, *shape))
+    if truths.shape[:-1] == shape and truths.dtype == np.uint8:
+        return np.asarray(truths @ 256 ** np.arange(truths.shape[-1]))[None]
+    raise SegpipeError(f"the truth {path} has shape {truths.shape}, and the image {shape}")

@@ -1,0 +1,40 @@
+"""Sets of sites as the rows of a sparse matrix, which is how models are fitted in bulk."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from segpipe.arrays import Floats, Ints, Matrix
+
+
+def by_label(labels: Ints, count: int | None = None) -> Matrix:
+    """A row for each label, with a one for each of its sites."""
+    shape = (int(labels.max()) + 1 if count is None else count, len(labels))
+    starts = np.arange(len(labels) + 1, dtype=np.int32)
+    return sparse.csc_array((np.ones(len(labels)), labels.astype(np.int32), starts), shape)
+
+
+def from_members(members: Sequence[Ints] | Ints, size: int) -> Matrix:
+    """A row for each list of sites. The lists may overlap."""
+    if isinstance(members, np.ndarray):
+        starts, sites = np.arange(len(members) + 1) * members.shape[1], members.ravel()
+    else:
+        starts, sites = np.cumsum([0, *map(len, members)]), np.concatenate([[], *members])
+    indices = sites.astype(np.int32), starts.astype(np.int32)
+    return sparse.csr_array((np.ones(len(sites)), *indices), (len(members), size))
+
+
+def sums(groups: Matrix, values: Matrix) -> Floats:
+    """Each group's weighted sum of rows, as a dense array."""
+    if sparse.issparse(values):
+        groups = sparse.csr_array(groups)
+    total = groups @ values
+    dense: Floats = total.toarray() if sparse.issparse(total) else total
+    return dense
+
+
+def compact(labels: Ints) -> tuple[Ints, Ints]:
+    """The labels in use, and the labelling renumbered to count only those."""
+    used = np.bincount(labels) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1).astype(labels.dtype)[labels]

@@ -1,0 +1,58 @@
+"""The plugins that one config names, validated and ready to work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from segpipe.contracts.codec import Codec
+from segpipe.contracts.data_term import DataTerm
+from segpipe.contracts.plugin import Plugin
+from segpipe.contracts.regularizer import Regularizer
+from segpipe.contracts.solver import Solution, Solver
+from segpipe.contracts.task import Task
+from segpipe.energy import Energy
+from segpipe.errors import SegpipeError
+from segpipe.sites import Sites
+from segpipe.summed import summed
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    task: Task
+    data_terms: tuple[DataTerm, ...]
+    regularizers: tuple[Regularizer, ...]
+    solver: Solver | None
+    codecs: tuple[Codec, ...]
+    seed: int
+
+    @property
+    def data_term(self) -> DataTerm:
+        """The sum of the data terms."""
+        return summed(self.data_terms)
+
+    def energy(self, sites: Sites) -> Energy:
+        return Energy.of(sites, self.data_term.prepare(sites, self.rng()), self.regularizers)
+
+    def solve(self, energy: Energy, start: Solution | None = None) -> Solution:
+        if self.solver is None:
+            raise SegpipeError(f"task '{self.task.name}' needs a solver, such as `solver: pearl`")
+        return self.solver.solve(energy, self.rng(), start)
+
+    def rng(self) -> np.random.Generator:
+        """A fresh generator, so that no result depends on what ran before it."""
+        return np.random.default_rng(self.seed)
+
+    def __str__(self) -> str:
+        """The energy and its solver, with the options that differ from the defaults."""
+        terms = " + ".join(map(_call, (*self.data_terms, *self.regularizers)))
+        return f"E = {terms}, by {_call(self.solver)}" if self.solver else _call(self.task)
+
+
+def _call(plugin: Plugin) -> str:
+    options = plugin.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return f"{plugin.name}({_listed(options)})" if options else plugin.name
+
+
+def _listed(options: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in options.items()).replace("'", "")

@@ -1,0 +1,129 @@
+"""Finding plugins: those that installed packages offer, and those in a config's own files."""
+
+import inspect
+import logging
+import sys
+import traceback
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar, cast
+from zlib import crc32
+
+import pluggy
+
+from segpipe import hooks
+from segpipe.contracts.codec import Codec
+from segpipe.contracts.data_term import DataTerm
+from segpipe.contracts.plugin import Plugin
+from segpipe.contracts.regularizer import Regularizer
+from segpipe.contracts.solver import Solver
+from segpipe.contracts.task import Task
+from segpipe.errors import SegpipeError, suggest
+
+P = TypeVar("P", bound=Plugin)
+
+KINDS: dict[str, type[Plugin]] = {
+    "segpipe_data_terms": DataTerm,
+    "segpipe_regularizers": Regularizer,
+    "segpipe_solvers": Solver,
+    "segpipe_codecs": Codec,
+    "segpipe_tasks": Task,
+}
+
+# Each plugin class, and the package or file that offers it.
+Offers = dict[type[Plugin], str]
+
+
+class Registry:
+    """The installed plugins, and those of any files added."""
+
+    def __init__(self) -> None:
+        self.offers = dict(_installed())
+
+    def add_file(self, path: Path) -> None:
+        """Run a Python file and take the plugins that its hooks return."""
+        if not path.is_file():
+            raise SegpipeError(f"there is no plugin file {path}")
+        module = ModuleType(f"segpipe_local_{path.stem}_{crc32(bytes(path)):x}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            offers = _offered_by(module, path.name)
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
+            place = f"{path.name}{lines[-1] if lines else ''}"
+            raise SegpipeError(f"plugin file {place} is broken: {_cause(error)}") from error
+        if not offers:
+            raise SegpipeError(
+                f"{path.name} offers no plugin; return its classes from a function named "
+                f"{' or '.join(KINDS)}, marked @segpipe.hookimpl"
+            )
+        self.offers |= offers
+
+    def of_kind(self, kind: type[P]) -> list[type[P]]:
+        return [plugin for plugin in self.offers if issubclass(plugin, kind)]
+
+    def find(self, kind: type[P], name: str) -> type[P]:
+        matches = [plugin for plugin in self.of_kind(kind) if plugin.name == name]
+        if len(matches) > 1:
+            origins = " and ".join(self.offers[plugin] for plugin in matches)
+            raise SegpipeError(f"{origins} both offer a {kind.kind} '{name}'; rename one")
+        if matches:
+            return matches[0]
+        for other in self.offers:
+            if other.name == name:
+                raise SegpipeError(f"'{name}' is a {other.kind}, not a {kind.kind}")
+        names = [plugin.name for plugin in self.of_kind(kind)]
+        raise SegpipeError(f"unknown {kind.kind} '{name}'; {suggest(name, names)}")
+
+
+@cache
+def _installed() -> Offers:
+    """Load each entry point alone, so that a broken one stops no other."""
+    offers: Offers = {}
+    for entry in entry_points(group="segpipe"):
+        package = entry.dist.name if entry.dist else entry.module
+        try:
+            offers |= _offered_by(entry.load(), package)
+        except (Exception, SystemExit) as error:
+            logging.getLogger("segpipe").warning(
+                "skipping the broken plugin '%s' of %s: %s", entry.name, package, _cause(error)
+            )
+    return offers
+
+
+def _offered_by(module: object, origin: str) -> Offers:
+    manager = pluggy.PluginManager("segpipe")
+    manager.add_hookspecs(hooks)
+    manager.register(module, origin)
+    for hook in dir(module):
+        if hook not in KINDS and manager.parse_hookimpl_opts(module, hook) is not None:
+            raise SegpipeError(f"unknown hook '{hook}'; {suggest(hook, KINDS)}")
+    offers: Offers = {}
+    for hook, kind in KINDS.items():
+        for classes in getattr(manager.hook, hook)():
+            offers |= dict.fromkeys(_checked(classes, hook, kind), origin)
+    return offers
+
+
+def _checked(classes: object, hook: str, kind: type[Plugin]) -> Iterable[type[Plugin]]:
+    if not isinstance(classes, list | tuple) or not all(
+        inspect.isclass(plugin) and issubclass(plugin, kind) for plugin in classes
+    ):
+        raise SegpipeError(f"{hook} must return a list of subclasses of segpipe.{kind.__name__}")
+    for plugin in classes:
+        if not isinstance(getattr(plugin, "name", None), str):
+            raise SegpipeError(f'{plugin.__name__} needs a line such as name = "mine"')
+        if missing := sorted(plugin.__abstractmethods__):
+            raise SegpipeError(f"{plugin.__name__} needs the method {' and '.join(missing)}")
+    return cast(Iterable[type[Plugin]], classes)
+
+
+def _cause(error: BaseException) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, SegpipeError) else f"{type(error).__name__}: {text}"

@@ -1,0 +1,84 @@
+"""Figures, drawn with matplotlib. Import this only to draw: it takes half a second."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from segpipe.arrays import Array
+from segpipe.graphcut.problem import EnergyParts
+from segpipe.report.curves import Curve
+
+PANEL_INCHES = 3.6
+MOST_IN_A_ROW = 5
+
+
+def render(figure: Figure, kind: str = "png") -> bytes:
+    """The same figure gives the same bytes."""
+    file = io.BytesIO()
+    with mpl.rc_context({"svg.hashsalt": "segpipe"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # File names may be in any script.
+        figure.savefig(file, format=kind, dpi=120, metadata={"Date": None} if kind == "svg" else {})
+    return file.getvalue()
+
+
+def picture_grid(panels: Iterable[tuple[str, Array | None]], columns: int | None = None) -> Figure:
+    """Titled RGB pictures, row by row. None leaves a gap."""
+    panels = list(panels)
+    columns = columns or math.ceil(len(panels) / math.ceil(len(panels) / MOST_IN_A_ROW))
+    rows = math.ceil(len(panels) / columns)
+    height, width = next(picture.shape[:2] for _, picture in panels if picture is not None)
+    tall = PANEL_INCHES * min(max(height / width, 0.3), 1.6) + 0.35
+    figure = Figure((PANEL_INCHES * columns, tall * rows), layout="constrained")
+    for place, (title, picture) in enumerate(panels, 1):
+        if picture is not None:
+            axes = figure.add_subplot(rows, columns, place)
+            axes.imshow(picture)
+            axes.set_title(title, fontsize=11, parse_math=False)
+            axes.set_axis_off()
+    return figure
+
+
+def energy_by_iteration(history: Sequence[EnergyParts]) -> Figure:
+    """A panel for each term, since their sizes differ by orders of magnitude."""
+    figure = Figure((12, 2.8))
+    figure.subplots_adjust(left=0.08, right=0.99, bottom=0.18, wspace=0.42)
+    series = {
+        "total": [float(parts) for parts in history],
+        "data": [parts.data for parts in history],
+        "smoothness": [parts.smoothness for parts in history],
+        "label costs": [parts.label_cost for parts in history],
+    }
+    for axes, (name, bits) in zip(figure.subplots(1, 4), series.items(), strict=True):
+        axes.plot(range(1, len(bits) + 1), bits, marker="o", markersize=4)
+        axes.set(title=f"{name} (bits)", xlabel="iteration")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    return figure
+
+
+def rate_distortion(title: str, curves: Mapping[str, Curve], notes: Mapping[str, str]) -> Figure:
+    """PSNR against bits per pixel. Each curve's note goes beside its name."""
+    figure = Figure((8.5, 5.5), layout="constrained")
+    axes, lines, names = figure.subplots(), [], []
+    for name, curve in curves.items():
+        lines += axes.plot(curve.bpp, curve.psnr, marker="o", markersize=4)
+        names.append(f"{name} ({notes[name]})" if name in notes else name)
+        if curve.counted_bpp:
+            lines += axes.plot(curve.counted_bpp, curve.psnr, "--", color=lines[-1].get_color())
+            names.append(f"{name}: description length")
+    if any(math.isfinite(psnr) for curve in curves.values() for psnr in curve.psnr):
+        axes.set_xscale("log", base=2)
+    axes.set(xlabel="bits per pixel", ylabel="PSNR (dB)")
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_title(title, parse_math=False)
+    axes.grid(alpha=0.3)
+    for text in axes.legend(lines, names, fontsize=9).get_texts():
+        text.set_parse_math(False)
+    return figure

@@ -1,0 +1,35 @@
+"""How well a segmentation agrees with true ones, as the BSDS500 benchmark scores regions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segpipe.arrays import Ints
+
+
+class Scores(NamedTuple):
+    covering: float  # Each true region's best overlap with a found one, weighted by its area.
+    pri: float  # Probabilistic Rand index: the share of pixel pairs on which the two agree.
+    vi: float  # Variation of information, in bits; lower is better.
+
+
+def score(labels: Ints, truths: Ints) -> Scores:
+    """The mean over `truths`, whose first axis lists them. Each distinct value is one region."""
+    found = np.unique(labels.ravel(), return_inverse=True)[1]
+    return Scores(*np.mean([_against(found, truth.ravel()) for truth in truths], axis=0).tolist())
+
+
+def _against(found: Ints, truth: Ints) -> Scores:
+    truth = np.unique(truth, return_inverse=True)[1]
+    found_areas, true_areas, total = np.bincount(found) * 1.0, np.bincount(truth) * 1.0, len(found)
+    pairs, counts = np.unique(truth * len(found_areas) + found, return_counts=True)
+    (true_of, found_of), shared = np.divmod(pairs, len(found_areas)), counts * 1.0
+    areas = true_areas[true_of], found_areas[found_of]
+    overlaps = shared / (areas[0] + areas[1] - shared)
+    best = np.maximum.reduceat(overlaps, true_of.searchsorted(range(len(true_areas))))
+    split_pairs = (true_areas**2).sum() + (found_areas**2).sum() - 2 * (shared**2).sum()
+    return Scores(
+        np.average(best, weights=true_areas),
+        1 - split_pairs / max(1, total * (total - 1)),
+        np.average(np.log2(areas[0] / shared) + np.log2(areas[1] / shared), weights=shared),
+    )

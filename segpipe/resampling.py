@@ -1,0 +1,143 @@
+"""Solving a large image at a working size, and placing its boundaries at full size afterwards.
+
+Going up, the size at most doubles in each step. The pixels near a boundary choose among the labels
+of the coarser pixels around them, each priced by how well its nearest colour matches, under a Potts
+term. That costs time along the boundaries only, and needs nothing from the data term.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from segpipe.arrays import Array, Bools, Floats, Ints
+from segpipe.filters import resize
+from segpipe.graphcut import band
+from segpipe.graphcut.problem import INDEX, Graph
+from segpipe.jit import kernel
+from segpipe.sites import Sites
+
+LONGEST_STEP = 2.2
+# Costs for placing boundaries, in units of one cut edge. A colour that is off by this many levels
+# costs as much as an edge does, and so does leaving the label that a pixel would otherwise inherit.
+COLOUR_STEP = 6.0
+INHERITANCE = 0.15
+
+
+def working_sites(image: Array, mask: Bools | None, most: float) -> Sites:
+    """The image as sites, reduced if it has more than `most` pixels."""
+    shape = image.shape[:-1]
+    if math.prod(shape) > most:
+        shape = _shrunk(shape, most)
+    small, mask = _reduced(image, mask, shape)
+    if mask is not None:  # Filters would see an edge around each hole.
+        from scipy.ndimage import distance_transform_edt
+
+        small = small[tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))]
+    return Sites.of_image(small.astype(np.float32, order="C", copy=False), mask)
+
+
+def enlarge(values: Array, shape: tuple[int, ...]) -> Array:
+    """Each pixel takes the value of the coarser one that holds its centre."""
+    for axis, length in reversed(list(enumerate(shape))):
+        values = values.take(_parents(values.shape[axis], length), axis)
+    return values
+
+
+def place_boundaries(labels: Ints, small: Floats, image: Array, mask: Bools | None) -> Ints:
+    """Labels for `image` from those for its reduction `small`. Label 0 is for masked pixels."""
+    shape = image.shape[:-1]
+    if labels.shape == shape:
+        return labels
+    if max(np.divide(shape, labels.shape)) > LONGEST_STEP:
+        half = tuple(max(-(-fine // 2), coarse) for fine, coarse in zip(shape, labels.shape, strict=True))
+        middle, middle_mask = _reduced(image, mask, half)
+        labels, small = place_boundaries(labels, small, middle, middle_mask), middle
+    return _step_up(labels, small, image, mask)
+
+
+def _shrunk(shape: tuple[int, ...], most: float) -> tuple[int, ...]:
+    """One factor for all axes, but that none gets shorter than 1."""
+    lengths = np.sort(shape)[::-1].astype(float)
+    factor = max((lengths.cumprod() / most) ** (1 / np.arange(1, len(shape) + 1)))
+    return tuple(max(1, round(length / factor)) for length in shape)
+
+
+def _reduced(image: Array, mask: Bools | None, shape: tuple[int, ...]) -> tuple[Array, Bools | None]:
+    """The mean of the pixels that count, and where there are any."""
+    if shape == image.shape[:-1]:
+        return image, mask
+    if mask is None:
+        return resize(image, shape), None
+    cover = resize(mask[..., None], shape)
+    return resize(image * mask[..., None], shape) / np.maximum(cover, 1e-9), cover[..., 0] > 0
+
+
+def _parents(coarse: int, fine: int) -> Ints:
+    return (2 * np.arange(fine) + 1) * coarse // (2 * fine)
+
+
+def _step_up(coarse: Ints, small: Floats, image: Array, mask: Bools | None) -> Ints:
+    shape, count = image.shape[:-1], int(coarse.max()) + 1
+    padded = np.pad(coarse.astype(INDEX), 1)
+    offsets = np.array(list(itertools.product(range(3), repeat=coarse.ndim)))
+    mixed = coarse == 0
+    for offset in offsets:
+        around = padded[tuple(map(slice, offset, offset + coarse.shape))]
+        mixed |= (around != coarse) & (around != 0)
+    labels, free = enlarge(coarse.astype(INDEX), shape), enlarge(mixed, shape)
+    if mask is not None:
+        labels *= mask
+        free &= mask
+    pixels = np.flatnonzero(free)
+    if not len(pixels):
+        return labels
+    places = np.unravel_index(pixels, shape)
+    corners = [_parents(*sizes)[place] for *sizes, place in zip(coarse.shape, shape, places, strict=True)]
+    corners, steps = (np.ravel_multi_index(tuple(at), padded.shape) for at in (corners, offsets.T))
+    colours = image[places].astype(np.float32, order="C")
+    known = np.pad(small, [(1, 1)] * coarse.ndim + [(0, 0)]).reshape(padded.size, -1)
+
+    def price(sites: Ints) -> Floats:
+        costs = np.full((len(sites), count), np.inf, np.float32)
+        _price(colours[sites], corners[sites], steps, known, padded.ravel(), costs)
+        return costs
+
+    graph, involved = _band_graph(pixels, places, labels, free)
+    chosen = labels.ravel()[involved]
+    orphans = np.flatnonzero(chosen[: len(pixels)] == 0)
+    chosen[orphans] = price(orphans).argmin(axis=1)
+    band.improve(graph, None, chosen, count, np.arange(len(pixels)), price)
+    labels.ravel()[involved] = chosen
+    return labels
+
+
+def _band_graph(pixels: Ints, places: tuple[Ints, ...], labels: Ints, free: Bools) -> tuple[Graph, Ints]:
+    """The graph on the free pixels and, after them, a fixed site for each edge out of the band."""
+    numbers = np.empty(labels.size, INDEX)
+    numbers[pixels] = np.arange(len(pixels))
+    involved, edges, total = [pixels], [], len(pixels)
+    for axis, sign in itertools.product(range(labels.ndim), (-1, 1)):
+        tails = np.flatnonzero(places[axis] != (0 if sign < 0 else labels.shape[axis] - 1))
+        others = pixels[tails] + sign * math.prod(labels.shape[axis + 1 :])
+        inside = free.ravel()[others]
+        if sign > 0:
+            edges.append(np.column_stack([tails[inside], numbers[others[inside]]]))
+        fixed = ~inside & (labels.ravel()[others] != 0)
+        involved.append(others[fixed])
+        edges.append(np.column_stack([tails[fixed], total + np.arange(len(involved[-1]))]))
+        total += len(involved[-1])
+    pairs = np.concatenate(edges)
+    return Graph.from_edges(total, pairs, np.ones((len(pairs), 1))), np.concatenate(involved)
+
+
+@kernel
+def _price(colours: Floats, corners: Ints, steps: Ints, known: Floats, labels: Ints, costs: Floats) -> None:
+    for pixel in range(len(corners)):
+        for index, step in enumerate(steps):
+            near, squares = corners[pixel] + step, 0.0
+            for channel in range(known.shape[1]):
+                squares += (colours[pixel, channel] - known[near, channel]) ** 2
+            cost = np.sqrt(squares / known.shape[1]) / COLOUR_STEP + INHERITANCE * (index != len(steps) // 2)
+            if labels[near]:
+                costs[pixel, labels[near]] = min(costs[pixel, labels[near]], cost)

@@ -1,0 +1,1 @@
+"""A config and its inputs as jobs, and their results as a folder."""

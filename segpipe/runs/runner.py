@@ -1,0 +1,114 @@
+"""Running every input under every point of a config, and writing the run's folder."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path, PurePosixPath
+
+from segpipe.config.layers import Source
+from segpipe.config.nodes import Node
+from segpipe.config.plan import Plan
+from segpipe.contracts.task import Job, Outcome, Row
+from segpipe.errors import SegpipeError
+from segpipe.files import disk
+from segpipe.runs.folder import CONFIG, RESULTS, RunFolder
+from segpipe.runs.inputs import expand, folder_names
+
+PathName = str | PathLike[str]
+
+
+@dataclass
+class Run:
+    folder: Path
+    rows: list[Row] = field(default_factory=list)  # Those of results.csv.
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Hears a run as it goes."""
+
+    say: Callable[[str], None] = lambda message: None
+    progress: Callable[[float], None] = lambda share: None
+
+
+def run(
+    config: Source,
+    inputs: PathName | Iterable[PathName] | None = None,
+    output: PathName | None = None,
+) -> Run:
+    """Do what `segpipe run` does. If a job fails, the others finish before this raises."""
+    return execute(config, inputs, output, (), Listener())
+
+
+def execute(
+    config: Source,
+    inputs: PathName | Iterable[PathName] | None,
+    output: PathName | None,
+    settings: Iterable[tuple[str, Node]],
+    listener: Listener,
+) -> Run:
+    plan = Plan.of(config, settings)
+    paths = _inputs(plan, inputs)
+    name = plan.first.task.name if isinstance(config, Mapping) else Path(config).stem
+    folder = RunFolder(Path(output) if output else None, name, plan.resolved(paths))
+    result, failures = Run(folder.path), []
+    for point, pipeline in plan.pipelines.items():
+        listener.say(f"{point}: {pipeline}" if point else str(pipeline))
+    stems = folder_names((path.stem for path in paths), (CONFIG, RESULTS))
+    places = folder_names(plan.pipelines) if "" not in plan.pipelines else [""]
+    done, jobs = 0, len(paths) * len(places)
+
+    def progress(share: float) -> None:
+        listener.progress((done + share) / jobs)
+
+    for path, stem in zip(paths, stems, strict=True):
+        compared = {}
+        for (point, pipeline), place in zip(plan.pipelines.items(), places, strict=True):
+            keys, under = {"input": str(path), "point": point}, PurePosixPath(stem, place)
+            try:
+                outcome = pipeline.task.run(Job(path, pipeline, progress))
+            except SegpipeError as error:
+                failures.append(str(error) if str(path) in str(error) else f"{path}: {error}")
+                result.rows.append(keys | {"error": str(error)})
+            else:
+                folder.write(outcome.files, str(under))
+                result.rows += [keys | _located(row, under) for row in outcome.rows]
+                listener.say(f"{path.name}{f' [{point}]' * bool(point)}: {outcome.message}")
+                if outcome.pictures and point:
+                    compared |= {"input": outcome.pictures[0], point: outcome.pictures[1]}
+            progress(1)
+            done += 1
+        if compared:
+            from segpipe.report.figures import picture_grid, render
+
+            folder.write({"comparison.png": render(picture_grid(compared.items()))}, stem)
+    if len(failures) < jobs:
+        summary = plan.first.task.summarise([row for row in result.rows if "error" not in row])
+        _finish(folder, result, summary, listener)
+    if failures:
+        more = f" ({len(failures)} of {jobs} jobs failed)" if jobs > 1 else ""
+        raise SegpipeError(failures[0] + more)
+    return result
+
+
+def _inputs(plan: Plan, given: PathName | Iterable[PathName] | None) -> list[Path]:
+    suffixes = plan.first.task.suffixes
+    patterns = [given] if isinstance(given, str | PathLike) else list(given or ())
+    paths = [path for pattern in patterns for path in expand(Path(pattern), suffixes)]
+    for node in plan.inputs if given is None else ():
+        try:
+            paths += expand(node.path().resolve(), suffixes)
+        except SegpipeError as error:
+            raise node.error(error) from error
+    if not paths:
+        raise SegpipeError("there is no input; name one after the config, or under `inputs:` in it")
+    return list({path.resolve(): path for path in paths}.values())
+
+
+def _located(row: Row, under: PurePosixPath) -> Row:
+    return row | {"file": str(under / row["file"])} if "file" in row else row
+
+
+def _finish(folder: RunFolder, result: Run, summary: Outcome, listener: Listener) -> None:
+    folder.write(summary.files | {RESULTS: disk.as_csv(result.rows)})
+    listener.say("\n".join(filter(None, [summary.message, f"Results are in {folder.path}"])))

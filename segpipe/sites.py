@@ -1,0 +1,106 @@
+"""Sites: the things that get a label, such as pixels, voxels and points."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from segpipe.arrays import Array, Bools, Floats, Ints
+from segpipe.codebook import typical
+from segpipe.errors import SegpipeError
+from segpipe.features import Feature, Features, feature_image
+from segpipe.grids import grid_edges
+
+T = TypeVar("T")
+
+NEAREST_POINTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Make them with `of_image` or `of_points`."""
+
+    samples: Floats  # (sites, channels). An image's are on a 0 to 255 scale, in C order.
+    image: Floats | None = None  # (..., channels), with nearby values where there is no site.
+    mask: Bools | None = None  # Which of the image's pixels are sites, unless all are.
+    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_image(cls, image: Floats, mask: Bools | None = None) -> "Sites":
+        flat = image.reshape(-1, image.shape[-1])
+        return cls(flat if mask is None else image[mask], image, mask)
+
+    @classmethod
+    def of_points(cls, points: Floats) -> "Sites":
+        return cls(points)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    @cached_property
+    def positions(self) -> Floats:
+        """(sites, dimensions): a pixel's row and column, or a point's own coordinates."""
+        if self.image is None:
+            return self.samples
+        return self.pick(np.moveaxis(np.indices(self.image.shape[:-1], np.float32), 0, -1))
+
+    def pick(self, values: Array) -> Array:
+        """The sites' values, from an array that has one for each pixel."""
+        shape = self._image("a value for each pixel").shape[:-1]
+        return values.reshape(-1, *values.shape[len(shape) :]) if self.mask is None else values[self.mask]
+
+    def spread(self, values: Array) -> Array:
+        """An array with a value for each pixel: its site's, or zero."""
+        shape = (*self._image("a picture").shape[:-1], *values.shape[1:])
+        if self.mask is None:
+            return values.reshape(shape)
+        spread = np.zeros(shape, values.dtype)
+        spread[self.mask] = values
+        return spread
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something about these sites once, for all the plugins that ask."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        value: T = self._memo[key]
+        return value
+
+    def feature_image(self, feature: Feature) -> Floats:
+        image = self._image(f"the feature '{feature}'")
+        return self.remember(feature, lambda: feature_image(feature, image, self.feature_image))
+
+    def features(self, features: Features) -> Floats:
+        """(sites, channels) samples made of these features, side by side."""
+        if features == (Feature.RGB,):
+            return self.samples
+        parts = [self.pick(self.feature_image(feature)) for feature in features]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def typical(self, features: Features, count: int) -> Floats:
+        """Up to `count` cluster centres of these features."""
+        return self.remember((features, count), lambda: typical(self.features(features), count))
+
+    def neighbours(self, diagonals: bool = False) -> Ints:
+        """(edges, 2): each pair of adjacent pixels once, or each point and those nearest to it."""
+        return self.remember(("neighbours", diagonals), lambda: self._neighbours(diagonals))
+
+    def _neighbours(self, diagonals: bool) -> Ints:
+        if self.image is None:
+            from scipy.spatial import KDTree
+
+            count = min(NEAREST_POINTS + 1, len(self))
+            nearest = KDTree(self.positions).query(self.positions, count)[1].ravel()
+            pairs = np.sort(np.column_stack([np.arange(len(self)).repeat(count), nearest]))
+            return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+        edges = grid_edges(self.image.shape[:-1], diagonals)
+        if self.mask is None:
+            return edges
+        numbers = self.spread(np.arange(1, len(self) + 1, dtype=edges.dtype)).ravel()[edges]
+        return numbers[(numbers[:, 0] > 0) & (numbers[:, 1] > 0)] - edges.dtype.type(1)
+
+    def _image(self, wanted: str) -> Floats:
+        if self.image is None:
+            raise SegpipeError(f"{wanted} needs an image, and these sites are points")
+        return self.image
