@@ -1,6 +1,6 @@
 """Time `segpipe.minimize` beside bkgco, the label-cost paper's C++, and PyMaxflow's own expansion.
 
-    python benchmarks/minimize.py [main | others | small | memory | scaling]...
+python benchmarks/minimize.py [main | others | small | memory | scaling]...
 """
 
 import multiprocessing
@@ -146,7 +146,9 @@ def scaling():
     }
     for name, problems in pairs.items():
         usual, tenfold = (timed(ours, problem, repeats=5)[1] for problem in problems)
-        print(f"{name}: {usual:.3f} s, and {tenfold / usual:.1f} times that for ten times the sites")
+        print(
+            f"{name}: {usual:.3f} s, and {tenfold / usual:.1f} times that for ten times the sites"
+        )
 
 
 if __name__ == "__main__":

@@ -10,16 +10,16 @@ variants:
     data_term:
       gaussian: {covariance: none}
     regularizers:
-      potts: {weight: 8}
+      potts: {weight: 40}
     solver:
       pearl: {proposals: 2, sources: []}
   smoothness only:
     regularizers:
-      potts: {weight: 4}
+      potts: {weight: 12}
   label costs only:
     regularizers:
-      label_cost: {cost: 8000, for_sites: 150000}
+      label_cost: {cost: 15000, for_sites: 150000}
   smoothness and label costs:
     regularizers:
-      potts: {weight: 4}
-      label_cost: {cost: 8000, for_sites: 150000}
+      potts: {weight: 12}
+      label_cost: {cost: 15000, for_sites: 150000}

@@ -4,9 +4,9 @@ task:
   compress: {lambda: 0.01}  # bits for each unit of squared error; null is lossless
 codecs: regions
 data_term:
-  histogram: {width: 8}
+  histogram: {width: 4}
 regularizers:
-  potts: {weight: 1.5}      # about what the file spends on an edge of a boundary
-  label_cost: {cost: 200}
+  potts: {weight: 3}
+  label_cost: {cost: 60}
 solver:
-  pearl: {proposals: 48, iterations: 3}
+  pearl: {proposals: 64, iterations: 2}

@@ -6,13 +6,14 @@ task:
     adapt: 0.2           # 0 holds the strength fixed across a batch
     working_size: 38600  # boundaries are then placed at full size
 data_term:
-  - histogram: {features: lab, width: [12.5, 16, 16]}
+  - histogram: {features: lab, width: 14}
+  - histogram: {features: lab, clusters: 32, weight: 0.3}
   - histogram: {features: texture, clusters: 16, weight: 0.5}
 regularizers:
   potts:
     weight: 2400
     for_sites: 38600
-    floor: 0.003
+    floor: 0.001
     equalise: 0.2
     level: 2
     cues:

@@ -5,7 +5,7 @@ import numpy as np
 from segpipe.arrays import Floats, Ints
 from segpipe.graphcut.coarsen import contract_graph
 from segpipe.graphcut.problem import INDEX, Graph
-from segpipe.jit import inline, kernel
+from segpipe.jit import inline, int64, kernel
 
 # In each round, this share of the cells joins a neighbour: those that lose least by it.
 JOINING_SHARE = 0.7
@@ -23,7 +23,7 @@ def superpixels(graph: Graph, samples: Floats, count: int) -> Ints:
     Each cell picks the neighbour that adds the least squared error (Ward's criterion). That is
     small for small cells, so sizes stay even, but detail with high contrast survives.
     """
-    cells = np.arange(len(samples), dtype=INDEX)
+    cells: Ints = np.arange(len(samples), dtype=INDEX)
     means, sizes = samples.astype(np.float32), np.ones(len(samples), np.float32)
     while len(sizes) > 1.1 * count:
         partners, losses = np.empty(len(sizes), INDEX), np.empty(len(sizes), np.float32)
@@ -44,7 +44,7 @@ def _pick_partners(
     graph: Graph, means: Floats, sizes: Floats, partners: Ints, losses: Floats
 ) -> None:
     for cell in range(len(sizes)):
-        partner, least = np.int64(cell), np.inf
+        partner, least = int64(cell), np.inf
         for arc in range(graph.first[cell], graph.first[cell + 1]):
             other = graph.heads[arc]
             # Flat areas have only this to go by. It differs by pair, or all would join in a chain.
@@ -52,7 +52,7 @@ def _pick_partners(
             for channel in range(means.shape[1]):
                 distance += (means[cell, channel] - means[other, channel]) ** 2
             loss = distance * sizes[cell] * sizes[other] / (sizes[cell] + sizes[other])
-            partner = np.int64(other) if loss < least else partner
+            partner = int64(other) if loss < least else partner
             least = min(least, loss)
         partners[cell], losses[cell] = partner, least
 
@@ -71,7 +71,7 @@ def _pool(groups: Ints, means: Floats, sizes: Floats, new_means: Floats, new_siz
 def _root(roots: Ints, item: int) -> int:
     while roots[item] != item:
         roots[item] = roots[roots[item]]
-        item = np.int64(roots[item])
+        item = int64(roots[item])
     return item
 
 
@@ -79,7 +79,7 @@ def _root(roots: Ints, item: int) -> int:
 def _number_groups(tails: Ints, heads: Ints, roots: Ints, groups: Ints) -> int:
     """Union-find in which a group's root is its first item."""
     for pair in range(len(tails)):
-        a, b = _root(roots, np.int64(tails[pair])), _root(roots, np.int64(heads[pair]))
+        a, b = _root(roots, int64(tails[pair])), _root(roots, int64(heads[pair]))
         roots[max(a, b)] = min(a, b)
     count = 0
     for item in range(len(roots)):

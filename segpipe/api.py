@@ -46,15 +46,19 @@ def decode_picture(data: bytes) -> Picture:
         raise SegpipeError(f"decode takes a file's bytes, not {type(data).__name__}")
     data = bytes(data)
     name = Container.unpack(data).codec
-    for codec in Registry().of_kind(Codec):  # type: ignore[type-abstract]
+    for codec in Registry().of_kind(Codec):
         if codec.name == name and codec.suffix == ".sgp":
             return codec.model_construct().decode(data)
-    raise SegpipeError(f"the file needs the codec {name!r}; upgrade segpipe, or install that plugin")
+    raise SegpipeError(
+        f"the file needs the codec {name!r}; upgrade segpipe, or install that plugin"
+    )
 
 
 def _pipeline(config: Source, settings: dict[str, Any]) -> Pipeline:
     nodes = [(key, from_python(value, key.rpartition(".")[2])) for key, value in settings.items()]
     plan = Plan.of(config, nodes)
     if len(plan.pipelines) > 1:
-        raise SegpipeError(f"this config has {len(plan.pipelines)} points to compare; use segpipe.run")
+        raise SegpipeError(
+            f"this config has {len(plan.pipelines)} points to compare; use segpipe.run"
+        )
     return plan.first

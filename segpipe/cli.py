@@ -22,7 +22,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             options = commands[arguments[0]].parse_intermixed_args(arguments[1:])
             options.command(options)
         elif arguments and not arguments[0].startswith("-"):
-            raise SegpipeError(f"unknown command '{arguments[0]}'; {suggest(arguments[0], commands)}")
+            raise SegpipeError(
+                f"unknown command '{arguments[0]}'; {suggest(arguments[0], commands)}"
+            )
         else:
             parser.parse_args(arguments)
             parser.print_help()
@@ -43,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = _Parser(
         prog="segpipe",
-        description="Segment and compress images by minimising data cost + smoothness + label costs.",
+        description="Minimise data cost + smoothness + label costs, to segment and compress.",
         epilog="Try: segpipe run segment photo.jpg",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
@@ -57,11 +59,19 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     run = add(_run)
     run.add_argument("config", metavar="CONFIG", help="a YAML file, or a preset's name")
     run.add_argument(
-        "inputs", metavar="INPUT", nargs="*", default=[], help="files, folders or globs; by default, the config's own"
+        "inputs",
+        metavar="INPUT",
+        nargs="*",
+        default=[],
+        help="files, folders or globs; by default, the config's own",
     )
     run.add_argument("-o", "--output", metavar="DIR", help="by default, a new folder under runs/")
     run.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="as in regularizers.potts.weight=4"
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="as in regularizers.potts.weight=4",
     )
     run.add_argument("--seed", metavar="N", help="the same seed gives the same result")
 
@@ -71,7 +81,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         each.add_argument("-o", "--output", metavar=target, type=Path, required=True)
         each.add_argument("--force", action="store_true", help="replace an existing file")
     encode.add_argument(
-        "--lambda", dest="price", metavar="X", type=float, help="bits for each unit of squared error; by default, lossless"
+        "--lambda",
+        dest="price",
+        metavar="X",
+        type=float,
+        help="bits for each unit of squared error; by default, lossless",
     )
     for listing in add(_plugins), add(_presets):
         listing.add_argument("name", metavar="NAME", nargs="?")

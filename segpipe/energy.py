@@ -15,11 +15,20 @@ from segpipe.contracts.regularizer import EDGE_WEIGHTS, MODEL_COSTS, Regularizer
 from segpipe.errors import SegpipeError
 from segpipe.graphcut.checks import amounts, edge_list, one_each, pair_table, subset_of
 from segpipe.graphcut.coarsen import contract_graph
-from segpipe.graphcut.problem import INDEX, EnergyParts, Graph, LabelCosts, Problem, Tables, energy_of
+from segpipe.graphcut.problem import (
+    INDEX,
+    EnergyParts,
+    Graph,
+    LabelCosts,
+    Problem,
+    Tables,
+    energy_of,
+)
 from segpipe.sites import Sites
 
 # Samples are priced in chunks of about this many numbers, so memory does not grow with the input.
 CHUNK = 1 << 22
+KEPT_CHUNKS = 8  # Of an additive term's statistics; more are worked out afresh each time.
 # `rough_costs` of a term that is not additive looks at no more than this many of a group's sites.
 ROUGH_SAMPLE = 400
 
@@ -44,10 +53,12 @@ class Energy:
     @classmethod
     def of(cls, sites: Sites, term: DataTerm, regularizers: Sequence[Regularizer]) -> "Energy":
         """The energy of a term that has been through `prepare`."""
-        return cls(sites, term, term.samples(sites), tuple(regularizers), _graph(sites, regularizers))
+        return cls(
+            sites, term, term.samples(sites), tuple(regularizers), _graph(sites, regularizers)
+        )
 
     def with_term(self, term: DataTerm) -> "Energy":
-        """The same regularizers on the same sites, which are not coarsened, with another data term."""
+        """The same regularizers on the same sites, not coarsened, with another data term."""
         return replace(self, term=term, samples=term.samples(self.sites))
 
     def __len__(self) -> int:
@@ -86,7 +97,10 @@ class Energy:
         """Where each cell is."""
         if self.cells is None:
             return self.sites.positions
-        return groups.sums(self._sites_of_cells, self.sites.positions) / np.bincount(self.cells)[:, None]
+        return (
+            groups.sums(self._sites_of_cells, self.sites.positions)
+            / np.bincount(self.cells)[:, None]
+        )
 
     def fit(self, members: Matrix) -> list[Model | None]:
         """A model for each group, or None where it determines none."""
@@ -113,16 +127,22 @@ class Energy:
 
     def table(self, models: Sequence[Model]) -> Floats:
         """The (cells, models) data costs, less each cell's least, in single precision."""
-        if isinstance(self.term, AdditiveTerm) and self.sums is not None:
-            return _relative(self.sums @ self.term.coefficients(models).T)
+        if isinstance(self.term, AdditiveTerm) and self._statistics is not None:
+            coefficients, table = (
+                self.term.coefficients(models).T,
+                np.empty((len(self), len(models)), np.float32),
+            )
+            for chunk in _chunks(len(self), len(models)):
+                table[chunk] = _relative(self._statistics[chunk] @ coefficients)
+            return table
         if self.cells is None:
             return self.site_table(models, np.arange(len(self)))
-        table = np.zeros((len(self), len(models)))
+        sums = np.zeros((len(self), len(models)))
         for chunk in _chunks(len(self.samples), len(models)):
             costs = self.term.cost_table(models, self.samples[chunk])
             first, last = int(self.cells[chunk].min()), int(self.cells[chunk].max())
-            table[first : last + 1] += groups.by_label(self.cells[chunk] - first) @ costs
-        return _relative(table)
+            sums[first : last + 1] += groups.by_label(self.cells[chunk] - first) @ costs
+        return _relative(sums)
 
     def site_table(self, models: Sequence[Model], sites: Ints) -> Floats:
         """As `table`, for some of the sites."""
@@ -134,11 +154,15 @@ class Energy:
 
     def problem(self, models: Sequence[Model]) -> Problem:
         """The labelling problem over these models, but for a constant."""
-        return Problem(self.table(models), self.graph, self.tables(models), self.label_costs(models))
+        return Problem(
+            self.table(models), self.graph, self.tables(models), self.label_costs(models)
+        )
 
     def tables(self, models: Sequence[Model]) -> Tables:
         tables = [
-            pair_table(each.model_costs(models, self.term), len(models), _named(each, "model_costs"))
+            pair_table(
+                each.model_costs(models, self.term), len(models), _named(each, "model_costs")
+            )
             for each in self.regularizers
             if MODEL_COSTS in each.demands()
         ]
@@ -154,7 +178,9 @@ class Energy:
         label_costs = LabelCosts.of(own, shared)
         return label_costs._replace(costs=label_costs.costs * self.strength)
 
-    def evaluate(self, models: Sequence[Model], labels: Ints, data: float | None = None) -> EnergyParts:
+    def evaluate(
+        self, models: Sequence[Model], labels: Ints, data: float | None = None
+    ) -> EnergyParts:
         """The energy of a label for each cell. `data` is its data cost, if the caller has that."""
         if data is None:
             data = self.costs(groups.by_label(labels, len(models)), models).sum()
@@ -167,20 +193,30 @@ class Energy:
         return groups.by_label(self.cells).tocsr()
 
     @cached_property
-    def _statistics(self) -> Matrix:
+    def _statistics(self) -> Matrix | None:
+        """A row for each cell, unless there are too many to keep."""
         assert isinstance(self.term, AdditiveTerm)
-        return self.term.statistics(self.samples) if self.sums is None else self.sums
+        if self.sums is not None or len(self._statistic_chunks()) > KEPT_CHUNKS:
+            return self.sums
+        return self.term.statistics(self.samples)
+
+    def _statistic_chunks(self) -> list[slice]:
+        return _chunks(len(self.samples), self.samples.shape[1] ** 2)
 
     def _summed(self, members: Matrix) -> Floats:
         assert isinstance(self.term, AdditiveTerm)
-        chunks = _chunks(len(self), self.samples.shape[1] ** 2 // 4)
-        if self.sums is not None or len(chunks) == 1:
+        if self._statistics is not None:
             return groups.sums(members, self._statistics)
         members, statistics = sparse.csc_array(members), self.term.statistics
-        parts = (groups.sums(members[:, chunk], statistics(self.samples[chunk])) for chunk in chunks)
+        parts = (
+            groups.sums(members[:, chunk], statistics(self.samples[chunk]))
+            for chunk in self._statistic_chunks()
+        )
         return sum(parts, np.zeros(1))
 
-    def _samples_of(self, members: Matrix, most: int | None = None) -> Iterator[tuple[Floats, Floats]]:
+    def _samples_of(
+        self, members: Matrix, most: int | None = None
+    ) -> Iterator[tuple[Floats, Floats]]:
         """Each group's samples and their weights, thinned evenly to `most`."""
         members = sparse.csr_array(members)
         if self.cells is not None:
@@ -198,14 +234,17 @@ class Energy:
     def _cost(self, model: Model | None, samples: Floats, weights: Floats) -> float:
         if not len(samples):
             return 0.0
-        return np.inf if model is None else weights @ self.term.cost_table([model], samples)[:, 0]
+        if model is None:
+            return np.inf
+        return float(weights @ self.term.cost_table([model], samples)[:, 0])
 
 
 def _graph(sites: Sites, regularizers: Sequence[Regularizer]) -> Graph:
     """One column of weights for all the Potts terms, then one for each term with model costs."""
     pairwise_terms = [each for each in regularizers if EDGE_WEIGHTS in each.demands()]
     tabled = [each for each in pairwise_terms if MODEL_COSTS in each.demands()]
-    edges, weights = [np.empty((0, 2), INDEX)], [np.empty((0, 1 + len(tabled)))]
+    edges: list[Ints] = [np.empty((0, 2), INDEX)]
+    weights = [np.empty((0, 1 + len(tabled)))]
     column = 0
     for each in pairwise_terms:
         edges.append(edge_list(each.edges(sites), len(sites), _named(each, "edges")))
@@ -230,5 +269,7 @@ def _chunks(rows: int, columns: int) -> list[slice]:
 def _relative(costs: Floats) -> Floats:
     least = np.take_along_axis(costs, costs.argmin(axis=1, keepdims=True), axis=1)
     if not np.isfinite(least).all():
-        raise SegpipeError("some sites have no finite cost under any model; let the data term allow outliers")
+        raise SegpipeError(
+            "some sites have no finite cost under any model; let the data term allow outliers"
+        )
     return np.subtract(costs, least, out=np.empty(costs.shape, np.float32))

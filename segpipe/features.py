@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from segpipe.arrays import Floats
+from segpipe.arrays import Array, Floats
 from segpipe.filters import blur, derivatives
 
 
@@ -34,7 +34,6 @@ DARK = 10  # Added to each channel for chroma, since the hue of black is noise.
 TEXTURE_SIGMA = 1.2  # Of the second scale; the first is not smoothed.
 TEXTURE_WINDOW = 1.5
 TEXTURE_FLOOR = 0.5  # Gradient energy below this is as good as flat.
-
 
 
 def feature_image(feature: Feature, image: Floats, other: Callable[[Feature], Floats]) -> Floats:
@@ -66,7 +65,7 @@ def _mean(image: Floats) -> Floats:
 
 def _lab(rgb: Floats, grey: bool) -> Floats:
     flat = np.multiply(rgb, 1 / 255, dtype=np.float32, order="C").reshape(-1, rgb.shape[-2], 3)
-    lab = cv2.cvtColor(flat, cv2.COLOR_RGB2Lab).reshape(rgb.shape)
+    lab: Array = cv2.cvtColor(flat, cv2.COLOR_RGB2Lab).reshape(rgb.shape)
     lab[..., 1:] *= 0 if grey else 2
     return lab
 
@@ -78,4 +77,5 @@ def _texture(grey: Floats) -> Floats:
         energies += [slope**2 for slope in slopes]
         for a, b in itertools.combinations(slopes, 2):
             energies += [(a + b) ** 2 / 2, (a - b) ** 2 / 2]
-    return 10 * np.log(blur(np.concatenate(energies, axis=-1), TEXTURE_WINDOW) + TEXTURE_FLOOR)
+    logs: Floats = np.log(blur(np.concatenate(energies, axis=-1), TEXTURE_WINDOW) + TEXTURE_FLOOR)
+    return 10 * logs

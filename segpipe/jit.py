@@ -13,10 +13,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for kernels, in which these are plain numbers. A literal or a boolean passed as `int64(x)`
+# also spares numba from compiling the callee again for that one type.
+int64: Callable[[Any], int] = cast(Any, np.int64)
+float32: Callable[[Any], float] = cast(Any, np.float32)
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -43,7 +49,9 @@ def step(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a few lines from an innermost loop into each kernel that calls them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
 
 
 def on_first_compile(callback: Callable[[], None]) -> None:

@@ -16,6 +16,8 @@ from segpipe.errors import SegpipeError
 from segpipe.sites import Sites
 from segpipe.summed import summed
 
+LONGEST_LIST = 6  # That the printed energy spells out.
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -44,15 +46,25 @@ class Pipeline:
         return np.random.default_rng(self.seed)
 
     def __str__(self) -> str:
-        """The energy and its solver, with the options that differ from the defaults."""
-        terms = " + ".join(map(_call, (*self.data_terms, *self.regularizers)))
-        return f"E = {terms}, by {_call(self.solver)}" if self.solver else _call(self.task)
+        """The energy and its solver, a line for each, with the options that are in effect."""
+        if self.solver is None:
+            return _call(self.task)
+        terms = "\n  + ".join(map(_call, (*self.data_terms, *self.regularizers)))
+        return f"E = {terms}\nby {_call(self.solver)}"
 
 
 def _call(plugin: Plugin) -> str:
-    options = plugin.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    return f"{plugin.name}({_listed(options)})" if options else plugin.name
+    options = plugin.model_dump(mode="json", by_alias=True)
+    shown = (
+        f"{key}={_brief(value)}"
+        for key, value in options.items()
+        if value or key in plugin.model_fields_set
+    )
+    return f"{plugin.name}({', '.join(shown)})"
 
 
-def _listed(options: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in options.items()).replace("'", "")
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        short = len(value) <= LONGEST_LIST and not any(isinstance(item, dict) for item in value)
+        return f"[{', '.join(map(_brief, value))}]" if short else f"[{len(value)} of them]"
+    return f"{value:g}" if isinstance(value, float) else str(value)

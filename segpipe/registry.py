@@ -4,7 +4,7 @@ import inspect
 import logging
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -65,8 +65,9 @@ class Registry:
             )
         self.offers |= offers
 
-    def of_kind(self, kind: type[P]) -> list[type[P]]:
-        return [plugin for plugin in self.offers if issubclass(plugin, kind)]
+    def of_kind(self, kind: Callable[..., P]) -> list[type[P]]:
+        """`kind` is one of the five classes; mypy takes an abstract one only as a callable."""
+        return [cast(type[P], plugin) for plugin in self.offers if kind in plugin.__mro__]
 
     def find(self, kind: type[P], name: str) -> type[P]:
         matches = [plugin for plugin in self.of_kind(kind) if plugin.name == name]

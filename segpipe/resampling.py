@@ -18,10 +18,10 @@ from segpipe.jit import kernel
 from segpipe.sites import Sites
 
 LONGEST_STEP = 2.2
-# Costs for placing boundaries, in units of one cut edge. A colour that is off by this many levels
-# costs as much as an edge does, and so does leaving the label that a pixel would otherwise inherit.
-COLOUR_STEP = 6.0
-INHERITANCE = 0.15
+# A colour that is off by so many levels, plus so many times the noise, costs as much as a cut edge.
+COLOUR_STEP = 4.0
+NOISE_STEPS = 1.5
+INHERITANCE = 0.15  # Of an edge: what it costs to match a coarser pixel other than one's own.
 
 
 def working_sites(image: Array, mask: Bools | None, most: float) -> Sites:
@@ -33,7 +33,9 @@ def working_sites(image: Array, mask: Bools | None, most: float) -> Sites:
     if mask is not None:  # Filters would see an edge around each hole.
         from scipy.ndimage import distance_transform_edt
 
-        small = small[tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))]
+        small = small[
+            tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))
+        ]
     return Sites.of_image(small.astype(np.float32, order="C", copy=False), mask)
 
 
@@ -50,7 +52,9 @@ def place_boundaries(labels: Ints, small: Floats, image: Array, mask: Bools | No
     if labels.shape == shape:
         return labels
     if max(np.divide(shape, labels.shape)) > LONGEST_STEP:
-        half = tuple(max(-(-fine // 2), coarse) for fine, coarse in zip(shape, labels.shape, strict=True))
+        half = tuple(
+            max(-(-fine // 2), coarse) for fine, coarse in zip(shape, labels.shape, strict=True)
+        )
         middle, middle_mask = _reduced(image, mask, half)
         labels, small = place_boundaries(labels, small, middle, middle_mask), middle
     return _step_up(labels, small, image, mask)
@@ -63,7 +67,9 @@ def _shrunk(shape: tuple[int, ...], most: float) -> tuple[int, ...]:
     return tuple(max(1, round(length / factor)) for length in shape)
 
 
-def _reduced(image: Array, mask: Bools | None, shape: tuple[int, ...]) -> tuple[Array, Bools | None]:
+def _reduced(
+    image: Array, mask: Bools | None, shape: tuple[int, ...]
+) -> tuple[Array, Bools | None]:
     """The mean of the pixels that count, and where there are any."""
     if shape == image.shape[:-1]:
         return image, mask
@@ -93,14 +99,20 @@ def _step_up(coarse: Ints, small: Floats, image: Array, mask: Bools | None) -> I
     if not len(pixels):
         return labels
     places = np.unravel_index(pixels, shape)
-    corners = [_parents(*sizes)[place] for *sizes, place in zip(coarse.shape, shape, places, strict=True)]
-    corners, steps = (np.ravel_multi_index(tuple(at), padded.shape) for at in (corners, offsets.T))
+    parents = [
+        _parents(*sizes)[place] for *sizes, place in zip(coarse.shape, shape, places, strict=True)
+    ]
+    corners, steps = (np.ravel_multi_index(tuple(at), padded.shape) for at in (parents, offsets.T))
     colours = image[places].astype(np.float32, order="C")
     known = np.pad(small, [(1, 1)] * coarse.ndim + [(0, 0)]).reshape(padded.size, -1)
 
+    # In noise or texture, colours say less, and the boundary stays smoother.
+    noise = np.median(np.linalg.norm(colours - known[corners + steps[len(steps) // 2]], axis=1))
+    unit = float(COLOUR_STEP * np.sqrt(known.shape[1]) + NOISE_STEPS * noise)
+
     def price(sites: Ints) -> Floats:
         costs = np.full((len(sites), count), np.inf, np.float32)
-        _price(colours[sites], corners[sites], steps, known, padded.ravel(), costs)
+        _price(colours[sites], corners[sites], steps, known, padded.ravel(), unit, costs)
         return costs
 
     graph, involved = _band_graph(pixels, places, labels, free)
@@ -112,7 +124,9 @@ def _step_up(coarse: Ints, small: Floats, image: Array, mask: Bools | None) -> I
     return labels
 
 
-def _band_graph(pixels: Ints, places: tuple[Ints, ...], labels: Ints, free: Bools) -> tuple[Graph, Ints]:
+def _band_graph(
+    pixels: Ints, places: tuple[Ints, ...], labels: Ints, free: Bools
+) -> tuple[Graph, Ints]:
     """The graph on the free pixels and, after them, a fixed site for each edge out of the band."""
     numbers = np.empty(labels.size, INDEX)
     numbers[pixels] = np.arange(len(pixels))
@@ -132,12 +146,20 @@ def _band_graph(pixels: Ints, places: tuple[Ints, ...], labels: Ints, free: Bool
 
 
 @kernel
-def _price(colours: Floats, corners: Ints, steps: Ints, known: Floats, labels: Ints, costs: Floats) -> None:
+def _price(
+    colours: Floats,
+    corners: Ints,
+    steps: Ints,
+    known: Floats,
+    labels: Ints,
+    unit: float,
+    costs: Floats,
+) -> None:
     for pixel in range(len(corners)):
         for index, step in enumerate(steps):
             near, squares = corners[pixel] + step, 0.0
             for channel in range(known.shape[1]):
                 squares += (colours[pixel, channel] - known[near, channel]) ** 2
-            cost = np.sqrt(squares / known.shape[1]) / COLOUR_STEP + INHERITANCE * (index != len(steps) // 2)
+            cost = np.sqrt(squares) / unit + INHERITANCE * (index != len(steps) // 2)
             if labels[near]:
                 costs[pixel, labels[near]] = min(costs[pixel, labels[near]], cost)

@@ -38,9 +38,11 @@ class Scene:
         if counted.size > MOST_PIXELS:
             raise SegpipeError(f"an image has at most {MOST_PIXELS:,} pixels")
         if mask is not None:
-            mask = mask[..., :3].any(axis=-1) if mask.ndim > counted.ndim else mask
+            mask = np.asarray(mask[..., :3].any(axis=-1)) if mask.ndim > counted.ndim else mask
             if mask.shape != counted.shape:
-                raise SegpipeError(f"the mask has shape {mask.shape}, and the image {counted.shape}")
+                raise SegpipeError(
+                    f"the mask has shape {mask.shape}, and the image {counted.shape}"
+                )
             counted = counted & (mask != 0)
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             counted = counted & finite.all(axis=-1)
@@ -87,7 +89,8 @@ def _sample(values: Array, mask: Bools | None) -> Array:
 
 def _is_8_bit(sample: Array, low: float, high: float) -> bool:
     levels = (sample - low) * (255 / (high - low))
-    return bool((abs(levels - np.clip(np.rint(levels), 0, 255)) < 1e-3).all())
+    on_levels = (abs(levels - np.clip(np.rint(levels), 0, 255)) < 1e-3).all()
+    return bool(on_levels and not 0 < np.ptp(levels) < 0.5)
 
 
 def _nominal_range(sample: Array, dtype: np.dtype[np.generic]) -> tuple[float, float]:
@@ -117,7 +120,9 @@ def _rescaled(values: Array, mask: Bools | None, span: tuple[float, float], samp
     image = np.empty(values.shape, np.uint8 if rounded else np.float32)
     step = max(1, 10 * SAMPLE // values[0].size)
     for rows in (slice(start, start + step) for start in range(0, len(values), step)):
-        levels = np.clip((values[rows].astype(float) - span[0]) * (255 / (span[1] - span[0])), 0, 255)
+        levels = np.clip(
+            (values[rows].astype(float) - span[0]) * (255 / (span[1] - span[0])), 0, 255
+        )
         if mask is not None:
             levels[~mask[rows]] = 0
         image[rows] = np.rint(levels) if rounded else levels

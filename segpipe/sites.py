@@ -49,7 +49,11 @@ class Sites:
     def pick(self, values: Array) -> Array:
         """The sites' values, from an array that has one for each pixel."""
         shape = self._image("a value for each pixel").shape[:-1]
-        return values.reshape(-1, *values.shape[len(shape) :]) if self.mask is None else values[self.mask]
+        return (
+            values.reshape(-1, *values.shape[len(shape) :])
+            if self.mask is None
+            else values[self.mask]
+        )
 
     def spread(self, values: Array) -> Array:
         """An array with a value for each pixel: its site's, or zero."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array, Ints
-from segpipe.jit import inline, step
+from segpipe.jit import inline, int64, step
 
 ONE = 1 << 16  # Probabilities are fractions of this.
 _TOP = (1 << 32) - 1
@@ -57,7 +57,7 @@ def code(coder: Coder, probability: int, bit: int) -> int:
     low, high = state["low"], state["high"]
     middle = low + ((high - low) * probability >> 16)
     if state["decoding"]:
-        bit = np.int64(state["value"] <= middle)
+        bit = int64(state["value"] <= middle)
     low, high = (low, middle) if bit else (middle + 1, high)
     while low >> 24 == high >> 24:
         position = state["position"]
@@ -80,7 +80,7 @@ def new_counts(contexts: int) -> Ints:
 @inline
 def estimate(counts: Ints, context: int, prior: int) -> int:
     """The probability of a 1, from the counts and one more observation worth of `prior`."""
-    zeros, ones = np.int64(counts[context, 0]), np.int64(counts[context, 1])
+    zeros, ones = int64(counts[context, 0]), int64(counts[context, 1])
     return int(max(1, (ones * ONE + prior) // (zeros + ones + 1)))
 
 
@@ -108,12 +108,14 @@ def code_number(coder: Coder, counts: Ints, number: int) -> int:
     digits are counted, and the other digits are taken as even.
     """
     length, value = 0, 1
-    while length < 61 and code_counted(coder, counts, 4 * length, np.int64((number + 1) >> length > 1)):
+    while length < 61 and code_counted(
+        coder, counts, 4 * length, int64((number + 1) >> length > 1)
+    ):
         length += 1
     for place in range(length - 1, -1, -1):
         digit = (number + 1) >> place & 1
         if value < 4:
             value = 2 * value + code_counted(coder, counts, 4 * length + value, digit)
         else:
-            value = 2 * value + code(coder, np.int64(ONE // 2), digit)
+            value = 2 * value + code(coder, int64(ONE // 2), digit)
     return value - 1

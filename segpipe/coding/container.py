@@ -47,7 +47,9 @@ class Container:
         chunks += [(_STREAM, stream) for stream in self.streams]
         fields = VERSION, self.height, self.width, self.channels, self.depth
         body = MAGIC + b"".join(map(_number, fields)) + _sized(self.codec.encode())
-        body += _number(len(chunks)) + b"".join(_number(kind) + _sized(data) for kind, data in chunks)
+        body += _number(len(chunks)) + b"".join(
+            _number(kind) + _sized(data) for kind, data in chunks
+        )
         return body + zlib.crc32(body).to_bytes(4)
 
     @classmethod
@@ -70,7 +72,9 @@ class Container:
             elif kind == _PROFILE:
                 profile = _inflated(chunk)
             elif kind % 2:
-                raise SegpipeError(f"the file has a part of kind {kind}; upgrade segpipe to read it")
+                raise SegpipeError(
+                    f"the file has a part of kind {kind}; upgrade segpipe to read it"
+                )
         if file.read(1):
             raise damaged("it goes on after its last part")
         return cls(codec, height, width, channels, depth, profile, streams)
@@ -82,7 +86,10 @@ def storable_pixels(picture: Picture) -> Array:
     if pixels.dtype not in (np.uint8, np.uint16):
         raise SegpipeError(f"only uint8 and uint16 images can be compressed, not {pixels.dtype}")
     if picture.volume or pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4):
-        raise SegpipeError(f"only grey and RGB images, with or without alpha, can be compressed; this has shape {pixels.shape}")
+        raise SegpipeError(
+            "only grey and RGB images, with or without alpha, can be compressed; "
+            f"this has shape {pixels.shape}"
+        )
     if pixels.shape[0] * pixels.shape[1] > MOST_PIXELS:
         raise SegpipeError(f"an image of at most {MOST_PIXELS:,} pixels can be compressed")
     if len(picture.profile or b"") > MOST_PROFILE_BYTES:

@@ -115,5 +115,6 @@ def _by_name(node: Node, key: str) -> Node:
 def _merged(base: Node, top: Node) -> Node:
     if not (isinstance(base.value, dict) and isinstance(top.value, dict)):
         return top
-    changed = {key: _merged(base.value.get(key, node), node) for key, node in top.value.items()}
+    below = top.value | base.value
+    changed = {key: _merged(below[key], node) for key, node in top.value.items()}
     return top.holding(base.value | changed)

@@ -86,11 +86,11 @@ def _points(config: Node) -> dict[str, Node]:
         base = config.holding(layers.overlay(config, changes).value)
         for key, node in changes.value.items():
             _check_varied(key, node)
-        for values in itertools.product(*(node.value for node in sweep.values())):
+        for chosen in itertools.product(*(node.value for node in sweep.values())):
             point = base
-            for key, value in zip(sweep, values, strict=True):
+            for key, value in zip(sweep, chosen, strict=True):
                 point = layers.assign(point, key, value)
-            names = [f"{word}={_shown(value)}" for word, value in zip(words, values, strict=True)]
+            names = [f"{word}={_shown(value)}" for word, value in zip(words, chosen, strict=True)]
             points[", ".join(filter(None, [variant, *names]))] = point
     return points
 

@@ -1,7 +1,7 @@
 """From a layered config to plugin objects, with each mistake traced to its line."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
@@ -40,10 +40,8 @@ def build(config: Node, registry: Registry) -> Pipeline:
         needed += ["data_term", "solver"]
     for key in needed:
         if not built[key]:
-            names = sorted(plugin.name for plugin in registry.of_kind(SECTIONS[key]))
-            raise config.error(
-                f"the config needs `{key}:` ({', '.join(names)}), or a preset under `extends:`"
-            )
+            names = ", ".join(sorted(plugin.name for plugin in registry.of_kind(SECTIONS[key])))
+            raise config.error(f"the config needs `{key}:` ({names}), or a preset under `extends:`")
     pipeline = Pipeline(
         built["task"][0],
         built["data_term"],
@@ -92,7 +90,9 @@ def _instance(plugin: type[P], options: Node) -> P:
     except ValidationError as error:
         raise _traced(error, plugin, options) from error
     paths = {
-        key: given[key].path() for key, value in instance if isinstance(value, Path) and key in given
+        key: given[key].path()
+        for key, value in instance
+        if isinstance(value, Path) and key in given
     }
     return instance.model_copy(update=paths)
 
@@ -107,9 +107,9 @@ def _traced(error: ValidationError, plugin: type[Plugin], options: Node) -> Segp
             node = children[part]
             trail.append(str(part))
     name = str(first["loc"][-1]) if first["loc"] else ""
-    if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-        fields = [field.alias or key for key, field in plugin.model_fields.items()]
-        return node.error(f"'{plugin.name}' has no option '{name}'; {suggest(name, fields)}")
+    if first["type"] == "extra_forbidden":
+        owner, fields = ".".join(trail[:-1]), _fields(plugin, trail[1:-1])
+        return node.error(f"'{owner}' has no option '{name}'; {suggest(name, fields)}")
     if first["type"] == "missing":
         return node.error(f"'{'.'.join(trail)}' needs the option '{name}'")
     related = [problem for problem in problems if problem["loc"][:1] == first["loc"][:1]]
@@ -125,6 +125,15 @@ def _traced(error: ValidationError, plugin: type[Plugin], options: Node) -> Segp
     cure = f"; {cure}" if cure.endswith("?") else ""
     should = "should be " if first["msg"].startswith("Input should be ") else ""
     return node.error(f"{'.'.join(trail)} is {node.plain()!r}: {should}{wanted}{cure}")
+
+
+def _fields(options: Any, trail: list[str]) -> list[str]:
+    """The valid keys at a place within nested options."""
+    if not hasattr(options, "model_fields"):  # A list or a union of them, or no options at all.
+        return [key for inner in get_args(options) for key in _fields(inner, trail)]
+    fields = {field.alias or key: field.annotation for key, field in options.model_fields.items()}
+    steps = [step for step in trail if step in fields]
+    return _fields(fields[steps[0]], steps[1:]) if steps else list(fields)
 
 
 def _wish(message: str) -> str:

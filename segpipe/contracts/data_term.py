@@ -65,7 +65,7 @@ class DataTerm(Plugin):
         return _numbers(model)
 
     def describe(self, model: Model) -> Any:
-        """The model as `models.json` shows it. Arrays, records and dataclasses convert as they are."""
+        """The model as `models.json` shows it. Arrays, records and dataclasses need no help."""
         return model
 
 

@@ -19,6 +19,7 @@ class Solution:
     labels: Ints  # For each site, an index into `models`.
     history: list[EnergyParts]  # The energy after each iteration; the last is this solution's.
     confidence: Floats | None = None  # For each site, the probability of its label.
+    numbered: bool = False  # The config lists the models, so even unused ones keep their places.
     facts: dict[str, float | bool] = field(default_factory=dict)  # More columns for results.csv.
 
     @property

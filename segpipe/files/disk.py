@@ -52,7 +52,10 @@ def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
 
 
 def as_json(value: Any) -> bytes:
-    return json.dumps(_plain(value), indent=1).encode()
+    """A list gets a line for each item."""
+    if isinstance(plain := _plain(value), list):
+        return ("[\n" + ",\n".join(map(json.dumps, plain)) + "\n]\n").encode()
+    return json.dumps(plain, indent=1).encode()
 
 
 def _cell(value: Any) -> Any:

@@ -19,7 +19,8 @@ from segpipe.errors import SegpipeError
 from segpipe.files import disk
 
 SUFFIXES = frozenset(
-    f".{name}" for name in "png jpg jpeg tif tiff webp avif bmp gif jp2 pgm ppm npy".split()
+    {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif", ".jp2"}
+    | {".pgm", ".ppm", ".npy"}
 )
 MOST_PIXELS = 1 << 28
 

@@ -16,11 +16,13 @@ def encode_labels(stem: str, labels: Array) -> dict[str, bytes]:
     """A 16-bit PNG, or a TIFF for a volume or for more labels than that holds."""
     depth = np.uint16 if labels.max() <= np.iinfo(np.uint16).max else np.uint32
     suffix = ".png" if labels.ndim == 2 and depth == np.uint16 else ".tif"
-    return {stem + suffix: encode_image(Picture(labels.astype(depth), volume=labels.ndim == 3), suffix)}
+    return {
+        stem + suffix: encode_image(Picture(labels.astype(depth), volume=labels.ndim == 3), suffix)
+    }
 
 
 def read_truths(path: Path, shape: tuple[int, ...]) -> Ints:
-    """(truths, *shape) labels: from an image whose values or colours they are, or a stack of them."""
+    """(truths, *shape) labels: the values or colours of an image, or of a stack of them."""
     if path.suffix.lower() == ".npz":
         try:
             with np.load(io.BytesIO(disk.read(path))) as archive:

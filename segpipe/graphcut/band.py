@@ -23,7 +23,12 @@ def near_boundaries(graph: Graph, labels: Ints, width: int) -> Ints:
 
 
 def improve(
-    graph: Graph, tables: Tables, labels: Ints, count: int, band: Ints, price: Callable[[Ints], Floats]
+    graph: Graph,
+    tables: Tables,
+    labels: Ints,
+    count: int,
+    band: Ints,
+    price: Callable[[Ints], Floats],
 ) -> None:
     """Relabel `band` in place. `price` gives a new (sites, count) table for some of its sites.
 
@@ -54,7 +59,13 @@ def _widen(graph: Graph, labels: Ints, before: Bools, near: Bools) -> None:
 
 @kernel
 def _restrict(
-    graph: Graph, tables: Tables, labels: Ints, sites: Ints, numbers: Ints, costs: Floats, inner: Graph
+    graph: Graph,
+    tables: Tables,
+    labels: Ints,
+    sites: Ints,
+    numbers: Ints,
+    costs: Floats,
+    inner: Graph,
 ) -> None:
     """Keep the edges among `sites`, and add those to other sites to the costs."""
     arcs = 0
@@ -63,7 +74,9 @@ def _restrict(
             other = graph.heads[arc]
             if numbers[other] < 0:
                 for label in range(costs.shape[1]):
-                    costs[index, label] += pair_cost(graph.weights, tables, arc, label, labels[other])
+                    costs[index, label] += pair_cost(
+                        graph.weights, tables, arc, label, labels[other]
+                    )
                 continue
             inner.heads[arcs] = numbers[other]
             for term in range(graph.weights.shape[1]):

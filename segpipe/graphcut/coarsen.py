@@ -10,8 +10,7 @@ import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.graphcut.problem import INDEX, Graph, Problem, pair_cost
-from segpipe.jit import inline, kernel
-
+from segpipe.jit import float32, inline, kernel
 
 # Where costs are flat, this share of an edge for each member steers a site to the smaller group.
 CROWDING = 0.02
@@ -66,7 +65,7 @@ def _least_sum(sums: Floats, a: int, b: int) -> float:
     least = np.int32(0x7F800000)
     for label in range(sums.shape[1]):
         least = min(least, np.float32(sums[a, label] + sums[b, label]).view(np.int32))
-    return np.int32(least).view(np.float32)
+    return float32(np.int32(least).view(np.float32))
 
 
 @inline
@@ -86,7 +85,7 @@ def _gather(
         if of[site] >= 0:
             continue
         _load(costs, site, least[site], factor, sums, count)
-        best, best_ratio, best_regret, loaded = -1, tolerance, np.float32(0), -1
+        best, best_ratio, best_regret, loaded = -1, tolerance, float32(0), -1
         for arc in range(first[site], first[site + 1]):
             other = heads[arc]
             row = of[other]
@@ -97,7 +96,9 @@ def _gather(
                 row, loaded = count + 1, other
                 _load(costs, other, least[other], factor, sums, row)
             for later in range(arc + 1, first[site + 1]):
-                weight += pair_cost(weights, problem.tables, later, 0, 1) * (of[heads[later]] == row)
+                weight += pair_cost(weights, problem.tables, later, 0, 1) * (
+                    of[heads[later]] == row
+                )
             regret = _least_sum(sums, count, row)
             ratio = regret / (weight * factor) + CROWDING * sizes[row]
             if ratio < best_ratio:

@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike
 
 from segpipe.arrays import Array, Ints
 from segpipe.errors import SegpipeError, suggest
-from segpipe.graphcut.checks import amounts, edge_list, indices, numbers, one_each, pair_table, subset_of
+from segpipe.graphcut.checks import (
+    amounts,
+    edge_list,
+    indices,
+    numbers,
+    one_each,
+    pair_table,
+    subset_of,
+)
 from segpipe.graphcut.facility import open_greedily
 from segpipe.graphcut.multilevel import solve
 from segpipe.graphcut.problem import INDEX, EnergyParts, Graph, LabelCosts, Problem, evaluate

@@ -63,7 +63,8 @@ class Mover:
 
     def __init__(self, problem: Problem, labels: Ints, swaps: bool) -> None:
         label_costs, count = problem.label_costs, problem.costs.shape[1]
-        subsets, fees = np.zeros(len(label_costs.costs), SUBSET), np.zeros(count)
+        subsets = np.zeros(len(label_costs.costs), SUBSET)
+        fees: Floats = np.zeros(count)
         arcs = len(problem.graph.heads) // 2
         if len(subsets):
             subsets["usage"], fees = label_costs.usage(labels), label_costs.fees()
@@ -77,7 +78,9 @@ class Mover:
 
     def descend(self, effort: Effort, order: Ints | None = None) -> None:
         """Make moves for the labels in `order`, or for all."""
-        self._sweep(survey(self.problem, self.labels, self.ledger.fees, effort.doubt), effort, order)
+        self._sweep(
+            survey(self.problem, self.labels, self.ledger.fees, effort.doubt), effort, order
+        )
 
     def converge(self) -> None:
         """Make moves until a whole sweep of best moves saves nothing."""
@@ -107,7 +110,9 @@ class Mover:
         flow.reset()
         numbers = flow.add_nodes(nodes)
         if arcs:
-            flow.add_edges(ends[0, :arcs], ends[1, :arcs], capacities[0, :arcs], capacities[1, :arcs])
+            flow.add_edges(
+                ends[0, :arcs], ends[1, :arcs], capacities[0, :arcs], capacities[1, :arcs]
+            )
         flow.add_grid_tedges(numbers, rise[:nodes], 0)
         flow.maxflow()
         cut[:nodes] = flow.get_grid_segments(numbers)
@@ -117,7 +122,7 @@ class Mover:
 def _advance(
     problem: Problem, labels: Ints, seeds: Seeds, region: Region, network: Network, ledger: Ledger
 ) -> tuple[int, int, int]:
-    """Finish the move that was cut, and make more until one needs a cut of so many nodes and arcs."""
+    """Finish the move that was cut, and go on until one needs a cut of so many nodes and arcs."""
     graph, move = problem.graph, region.move[0]
     budget = SITES_PER_CALL
     while True:
@@ -233,7 +238,10 @@ def _connect_subsets(
             if tail >= 0 and head >= 0:
                 arc = move["arcs"]
                 network.ends[0, arc], network.ends[1, arc] = tail, head
-                network.capacities[0, arc], network.capacities[1, arc] = costs[memberships[entry]], 0
+                network.capacities[0, arc], network.capacities[1, arc] = (
+                    costs[memberships[entry]],
+                    0,
+                )
                 move["arcs"] += 1
 
 

@@ -85,7 +85,11 @@ def _next_level(
         coarse_labels[joined] = labels
         problem, least, labels = coarse, np.zeros(len(coarse_labels)), coarse_labels
         groups = joined if groups is None else joined[groups]
-    return None if groups is None else (problem, groups, None if start is None else _allowed(problem, labels))
+    return (
+        None
+        if groups is None
+        else (problem, groups, None if start is None else _allowed(problem, labels))
+    )
 
 
 def _first_guess(problem: Problem) -> Ints:

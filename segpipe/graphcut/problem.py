@@ -1,8 +1,8 @@
-"""A labelling problem over a fixed set of labels, as plain arrays, and the energy of a labelling."""
+"""A problem over a fixed set of labels, as plain arrays, and the energy of a labelling."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from segpipe.errors import SegpipeError
 from segpipe.jit import inline, kernel
 
 # Of sites, arcs and labels. Unsigned, so that kernels need not allow for negative indices.
-INDEX = np.uint32
+INDEX: Any = np.uint32
 # A difference below this share of the terms that were summed for it may be rounding.
 ROUNDING = 1e-13
 
@@ -33,7 +33,13 @@ class Graph(NamedTuple):
         first = np.zeros(sites + 2, INDEX)
         heads = np.empty(2 * len(edges), INDEX)
         arc_weights = np.empty((len(heads), weights.shape[1]))
-        _sort_arcs(np.require(edges, INDEX, "CW"), np.require(weights, float, "CW"), first, heads, arc_weights)
+        _sort_arcs(
+            np.require(edges, INDEX, ["C", "W"]),
+            np.require(weights, float, ["C", "W"]),
+            first,
+            heads,
+            arc_weights,
+        )
         return cls(first[:-1], heads[: first[-1]], arc_weights[: first[-1]])
 
     def edges(self) -> tuple[Ints, Ints, Floats]:
@@ -77,12 +83,13 @@ class LabelCosts(NamedTuple):
 
     def fees(self) -> Floats:
         """For each label, the cost of all the subsets that hold it."""
-        return np.bincount(self.members(), self.costs[self.subsets], len(self.first) - 1)
+        fees = np.bincount(self.members(), self.costs[self.subsets], len(self.first) - 1)
+        return fees.astype(float)
 
     def free_labels(self, labels: Ints) -> Ints:
         """The labels that could be used at no further cost."""
         unpaid = (self.usage(labels) == 0)[self.subsets]
-        return (np.bincount(self.members(), unpaid, len(self.first) - 1) == 0).nonzero()[0]
+        return np.flatnonzero(np.bincount(self.members(), unpaid, len(self.first) - 1) == 0)
 
     def paid(self, labels: Ints) -> float:
         return float(self.costs[self.usage(labels) > 0].sum()) if len(self.costs) else 0.0
@@ -97,15 +104,21 @@ class Problem(NamedTuple):
     label_costs: LabelCosts
 
     def costs_of(self, labels: Ints) -> Array:
-        return self.costs.ravel()[np.arange(0, self.costs.size, self.costs.shape[1]) + labels]
+        rows: Ints = np.arange(0, self.costs.size, self.costs.shape[1])
+        return self.costs.take(rows + labels)
 
     def cheapest_labels(self) -> Ints:
         """Each site's cheapest label. This also checks the costs, since argmin stops at a NaN."""
-        labels = self.costs.argmin(axis=1).astype(INDEX)
-        if self.costs.dtype.kind == "f" and not (finite := np.isfinite(self.costs_of(labels))).all():
+        labels: Ints = self.costs.argmin(axis=1).astype(INDEX)
+        if (
+            self.costs.dtype.kind == "f"
+            and not (finite := np.isfinite(self.costs_of(labels))).all()
+        ):
             site = finite.argmin()
             least = self.costs[site, labels[site]]
-            cause = "forbid every label (inf)" if least > 0 else f"hold {least}".replace("nan", "NaN")
+            cause = (
+                "forbid every label (inf)" if least > 0 else f"hold {least}".replace("nan", "NaN")
+            )
             raise SegpipeError(f"the costs of site {site} {cause}")
         return labels
 
@@ -119,7 +132,9 @@ class Problem(NamedTuple):
             return None, None
         pairs = self.tables[:, ~np.eye(self.costs.shape[1], dtype=bool)]
         bounds = pairs.min(axis=1, initial=pairs.max(initial=0)), pairs.max(axis=1, initial=0)
-        return bounds[0][:, None, None].repeat(2, axis=2), bounds[1][:, None, None].repeat(2, axis=2)
+        return bounds[0][:, None, None].repeat(2, axis=2), bounds[1][:, None, None].repeat(
+            2, axis=2
+        )
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array, Bools, Floats, Ints
-from segpipe.graphcut.problem import INDEX, Graph, Problem, pair_cost
+from segpipe.graphcut.problem import INDEX, Problem, pair_cost
 from segpipe.graphcut.seeds import shortfall
 from segpipe.jit import inline, step
 
@@ -78,7 +78,7 @@ class Network(NamedTuple):
 
 @inline
 def _capacity(problem: Problem, arc: int, a: int, b: int, alpha: int) -> float:
-    """Of an edge whose ends may both switch. The triangle inequality keeps it from being negative."""
+    """Of an edge whose ends may both switch. By the triangle inequality it is not negative."""
     weights, tables = problem.graph.weights, problem.tables
     apart = pair_cost(weights, tables, arc, alpha, b) + pair_cost(weights, tables, arc, a, alpha)
     return max(apart - pair_cost(weights, tables, arc, a, b), 0.0) / 2

@@ -37,14 +37,21 @@ def relax(problem: Problem) -> tuple[Ints, float]:
     ones = np.ones((1, count))
     rows = [
         [sparse.kron(each_site, ones), None, None],
-        [sparse.kron(each_site, membership), -sparse.kron(np.ones((sites, 1)), sparse.eye_array(subsets)), None],
+        [
+            sparse.kron(each_site, membership),
+            -sparse.kron(np.ones((sites, 1)), sparse.eye_array(subsets)),
+            None,
+        ],
     ]
     if tables is None:
         edge_costs = weights[:, 0].repeat(count)
         rows.append([p - q, None, -sparse.eye_array(edges * count)])
     else:
         edge_costs = np.tensordot(weights, np.vstack([1 - np.eye(count)[None], tables]), 1).ravel()
-        for shares, margin in (p, sparse.kron(each_label, ones)), (q, sparse.kron(ones, each_label)):
+        for shares, margin in (
+            (p, sparse.kron(each_label, ones)),
+            (q, sparse.kron(ones, each_label)),
+        ):
             rows.append([shares, None, -sparse.kron(sparse.eye_array(edges), margin)])
     matrix = sparse.block_array(rows, format="csr")
     least = costs.min(axis=1, keepdims=True).astype(float)

@@ -16,7 +16,7 @@ from segpipe.graphcut.problem import INDEX, Problem, Tables, pair_cost
 from segpipe.jit import inline, kernel
 
 WORD = 64
-# From this doubt up, a label is fragile only if the boundary with its taker is enough to make it so.
+# From this doubt up, a label is fragile only if the boundary with its taker makes it so.
 NO_TRUST = 0.25
 
 OUTLOOK = np.dtype(
@@ -51,7 +51,10 @@ def survey(problem: Problem, labels: Ints, fees: Floats, doubt: float) -> Seeds:
         trust = max(0.0, 1 - doubt / NO_TRUST)
         _sum_margins(problem._replace(tables=dearest), labels, row, trust, margins)
         fragile = margins < 0
-    bits, waiting = np.zeros((len(labels) // WORD + 1, count), np.uint64), np.zeros(count, np.uint64)
+    bits, waiting = (
+        np.zeros((len(labels) // WORD + 1, count), np.uint64),
+        np.zeros(count, np.uint64),
+    )
     seeds = Seeds(np.empty(len(labels), OUTLOOK), bits, waiting, fragile, row, cheapest)
     flag(problem, labels, seeds, doubt, np.arange(len(labels), dtype=INDEX))
     return seeds

@@ -19,8 +19,14 @@ class Curve(NamedTuple):
 
 def psnr(original: Array, decoded: Array) -> float:
     """In dB, from one mean squared error over all channels; `inf` if the two are equal."""
-    error = sum(np.square(a.astype(float) - b).sum() for a, b in zip(original, decoded, strict=True))
-    return 10 * math.log10(np.iinfo(original.dtype).max ** 2 * original.size / error) if error else math.inf
+    error = sum(
+        np.square(a.astype(float) - b).sum() for a, b in zip(original, decoded, strict=True)
+    )
+    return (
+        10 * math.log10(np.iinfo(original.dtype).max ** 2 * original.size / error)
+        if error
+        else math.inf
+    )
 
 
 def bd_rate(curve: Curve, anchor: Curve) -> float | None:

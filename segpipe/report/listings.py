@@ -35,7 +35,9 @@ def plugin_help(name: str) -> str:
                 value = to_jsonable_python(field.get_default(call_default_factory=True))
                 default = json.dumps(value).replace('"', "")
             lines.append(f"  {field.alias or key}: {default}")
-            lines += textwrap.wrap(field.description or "", 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
+            lines += textwrap.wrap(
+                field.description or "", 100, initial_indent=" " * 6, subsequent_indent=" " * 6
+            )
     return "\n".join(lines)
 
 

@@ -13,7 +13,9 @@ from segpipe.files import disk
 
 CONFIG = "config.yaml"
 RESULTS = "results.csv"
-_HEADING = "# A segpipe run, with every option as resolved. `segpipe run` on this file repeats it.\n"
+_HEADING = (
+    "# A segpipe run, with every option as resolved. `segpipe run` on this file repeats it.\n"
+)
 
 
 def is_run_folder(path: Path) -> bool:
@@ -28,7 +30,9 @@ class RunFolder:
     """Created at the first write, so that a run that makes nothing leaves nothing."""
 
     def __init__(self, output: Path | None, name: str, config: dict[str, Any]) -> None:
-        self._record = (_HEADING + yaml.safe_dump(config, sort_keys=False, allow_unicode=True)).encode()
+        self._record = (
+            _HEADING + yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        ).encode()
         self._opened = False
         self.path = output or _new_path(name)
         if self.path.is_file():

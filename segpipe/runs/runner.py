@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
+from segpipe.arrays import Array
 from segpipe.config.layers import Source
 from segpipe.config.nodes import Node
 from segpipe.config.plan import Plan
@@ -13,6 +14,9 @@ from segpipe.errors import SegpipeError
 from segpipe.files import disk
 from segpipe.runs.folder import CONFIG, RESULTS, RunFolder
 from segpipe.runs.inputs import expand, folder_names
+
+MOST_SHOWN = 6  # Energies printed for a sweep; config.yaml has all of them.
+MOST_COMPARED = 60  # Points in one figure.
 
 PathName = str | PathLike[str]
 
@@ -52,8 +56,8 @@ def execute(
     name = plan.first.task.name if isinstance(config, Mapping) else Path(config).stem
     folder = RunFolder(Path(output) if output else None, name, plan.resolved(paths))
     result, failures = Run(folder.path), []
-    for point, pipeline in plan.pipelines.items():
-        listener.say(f"{point}: {pipeline}" if point else str(pipeline))
+    for point, pipeline in list(plan.pipelines.items())[:MOST_SHOWN]:
+        listener.say(f"[{point}]\n{pipeline}" if point else str(pipeline))
     stems = folder_names((path.stem for path in paths), (CONFIG, RESULTS))
     places = folder_names(plan.pipelines) if "" not in plan.pipelines else [""]
     done, jobs = 0, len(paths) * len(places)
@@ -62,7 +66,7 @@ def execute(
         listener.progress((done + share) / jobs)
 
     for path, stem in zip(paths, stems, strict=True):
-        compared = {}
+        compared: dict[str, Array] = {}
         for (point, pipeline), place in zip(plan.pipelines.items(), places, strict=True):
             keys, under = {"input": str(path), "point": point}, PurePosixPath(stem, place)
             try:
@@ -74,7 +78,7 @@ def execute(
                 folder.write(outcome.files, str(under))
                 result.rows += [keys | _located(row, under) for row in outcome.rows]
                 listener.say(f"{path.name}{f' [{point}]' * bool(point)}: {outcome.message}")
-                if outcome.pictures and point:
+                if outcome.pictures and point and len(places) <= MOST_COMPARED:
                     compared |= {"input": outcome.pictures[0], point: outcome.pictures[1]}
             progress(1)
             done += 1

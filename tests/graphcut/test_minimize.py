@@ -69,7 +69,9 @@ def test_one_expansion_move_is_the_best_of_all_its_subsets(kind):
             costs,
             Graph.from_edges(len(costs), energy["edges"], weights),
             None if metric is None else metric[None].astype(float),
-            LabelCosts.of(energy["label_cost"], [(np.unique(s), h) for s, h in energy["subset_costs"]]),
+            LabelCosts.of(
+                energy["label_cost"], [(np.unique(s), h) for s, h in energy["subset_costs"]]
+            ),
         )
         start = (rng.random(costs.shape) * np.isfinite(costs)).argmax(axis=1)
         for alpha in range(costs.shape[1]):
@@ -121,7 +123,9 @@ def test_ufl_opens_the_labels_that_a_plain_greedy_loop_does():
         costs, fees = rng.random((40, 12)), 3 * rng.random(12)
         opened, total = [], np.inf
         while True:
-            totals = [costs[:, [*opened, n]].min(1).sum() + fees[[*opened, n]].sum() for n in range(12)]
+            totals = [
+                costs[:, [*opened, n]].min(1).sum() + fees[[*opened, n]].sum() for n in range(12)
+            ]
             if min(totals) >= total:
                 break
             opened, total = [*opened, np.argmin(totals)], min(totals)
@@ -156,7 +160,9 @@ def test_large_problems_come_close_to_bkgco_which_cannot_improve_exact(shape, po
 def test_the_magnitude_of_the_costs_does_not_matter(scale):
     costs = noisy_blobs(2, (40, 40), 5).astype(float)
     expected = minimize(costs, 30, label_cost=500).labels
-    assert np.array_equal(minimize(costs * scale, 30 * scale, label_cost=500 * scale).labels, expected)
+    assert np.array_equal(
+        minimize(costs * scale, 30 * scale, label_cost=500 * scale).labels, expected
+    )
 
 
 def test_integers_beyond_a_double_keep_their_differences():

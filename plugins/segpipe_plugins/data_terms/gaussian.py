@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -9,10 +10,10 @@ from segpipe.arrays import Array, Floats
 
 
 class Gaussian(AdditiveTerm):
-    """Samples spread normally around one mean for each region: D = -log2 N(sample; mean, covariance).
+    """Samples spread normally around each region's mean: D = -log2 N(sample; mean, covariance).
 
     With `covariance: none` only the mean is fitted, and D is the squared distance from it over
-    2 sigma^2 ln 2, plus a constant. That is Chan and Vese's term, and piecewise-constant restoration.
+    2 sigma^2 ln 2, plus a constant. That is Chan-Vese, and piecewise-constant restoration.
     """
 
     name = "gaussian"
@@ -38,13 +39,15 @@ class Gaussian(AdditiveTerm):
         """Records with a `mean` and a `covariance`: the likeliest that keeps to `sigma`."""
         mean, scatter = self._moments(sums)
         channels, least = mean.shape[1], self._least_variance()
-        models = np.zeros(len(sums), [("mean", float, (channels,)), ("covariance", float, (channels, channels))])
+        models = np.zeros(
+            len(sums), [("mean", float, (channels,)), ("covariance", float, (channels, channels))]
+        )
         models["mean"] = mean
         if self.covariance == "full":
             variances, axes = np.linalg.eigh(scatter)
             models["covariance"] = axes * np.maximum(variances, least)[:, None] @ axes.mT
         else:
-            variances = np.maximum(scatter, least) if self.covariance == "diagonal" else least
+            variances = np.maximum(scatter * (self.covariance == "diagonal"), least)
             models["covariance"][:, range(channels), range(channels)] = variances
         return models
 
@@ -57,7 +60,7 @@ class Gaussian(AdditiveTerm):
         first, second = self._products(mean.shape[1])
         quadratic = precision[:, first, second] * np.where(first == second, 1, 2)
         twice_nats: Floats = np.column_stack([constant, -2 * pull, quadratic])
-        return twice_nats * (self.weight / np.log(4))
+        return twice_nats * (self.weight / math.log(4))
 
     def least_costs(self, sums: Floats) -> Floats:
         spread, least = self._moments(sums)[1], self._least_variance()

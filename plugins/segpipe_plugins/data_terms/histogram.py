@@ -27,7 +27,9 @@ class Lattice(NamedTuple):
     def over(cls, samples: Floats, widths: Floats) -> "Lattice":
         low, high = np.floor(np.array([(each.min(), each.max()) for each in samples.T]).T / widths)
         if np.prod(high - low + 3) > MOST_BINS:
-            raise SegpipeError(f"a histogram has at most {MOST_BINS:,} bins; widen them, or set clusters")
+            raise SegpipeError(
+                f"a histogram has at most {MOST_BINS:,} bins; widen them, or set clusters"
+            )
         lattice = cls(low - 1, widths, np.zeros((high - low + 3).astype(int), np.int32))
         bins = lattice.bins.ravel()
         bins[lattice.cells(samples)] = 1
@@ -37,7 +39,7 @@ class Lattice(NamedTuple):
     def cells(self, samples: Floats) -> Ints:
         channels = zip(samples.T, self.widths, self.corner, strict=True)
         places = [(np.floor(each / width) - low).astype(np.intp) for each, width, low in channels]
-        return np.ravel_multi_index(tuple(places), self.bins.shape, mode="clip")
+        return np.asarray(np.ravel_multi_index(tuple(places), self.bins.shape, mode="clip"))
 
     def centres(self) -> Floats:
         return (np.argwhere(self.bins < self.bins.flat[0]) + self.corner + 0.5) * self.widths
@@ -46,8 +48,8 @@ class Lattice(NamedTuple):
 class Histogram(AdditiveTerm):
     """Any distribution of samples for each region: D = -log2 (the share of the sample's bin).
 
-    Bins are the cells of a lattice, and then D includes log2 of a cell's volume; or else clusters of
-    this input's samples, which on `features: texture` are its textons. A model is each bin's share.
+    Bins are the cells of a lattice, and then D includes log2 of a cell's volume; or else they are
+    clusters of this input's samples, which on `features: texture` are its textons.
     """
 
     name = "histogram"
@@ -70,7 +72,9 @@ class Histogram(AdditiveTerm):
             term._centres = sites.typical(self.features, self.clusters or CLUSTERS_OF_MANY_CHANNELS)
             return term
         if np.size(self.width) not in (1, samples.shape[1]):
-            raise SegpipeError(f"histogram has {np.size(self.width)} widths for {samples.shape[1]} channels")
+            raise SegpipeError(
+                f"histogram has {np.size(self.width)} widths for {samples.shape[1]} channels"
+            )
         term._lattice = Lattice.over(samples, np.full(samples.shape[1], self.width, np.float32))
         term._centres = term._lattice.centres()
         return term
@@ -80,13 +84,16 @@ class Histogram(AdditiveTerm):
         if self._lattice is None:
             bins, count = codebook.nearest(samples, self._centres), len(self._centres)
         else:
-            bins, count = self._lattice.bins.take(self._lattice.cells(samples)), len(self._centres) + 1
+            bins, count = (
+                self._lattice.bins.take(self._lattice.cells(samples)),
+                len(self._centres) + 1,
+            )
         starts = np.arange(len(bins) + 1, dtype=np.int32)
         return sparse.csr_array((np.ones(len(bins)), bins, starts), (len(bins), count))
 
     def estimate(self, sums: Floats) -> Array:
         shares: Array = sums / sums.sum(axis=1, keepdims=True)
-        return shares * (1 - self.smoothing) + self.smoothing / sums.shape[1]
+        return shares * (1 - self.smoothing) + self.smoothing / int(sums.shape[1])
 
     def coefficients(self, models: Sequence[Any] | Array) -> Floats:
         bits: Floats = self._volume_bits() - np.log2(models)
@@ -124,5 +131,7 @@ def _entropies(counts: Floats, known: Floats, extra: float, bits: Floats) -> Non
         for count in counts[row]:
             total += count
             whole = np.uint64(count)
-            entropy -= known[whole] if whole == count and whole < len(known) else count * np.log2(count)
+            entropy -= (
+                known[whole] if whole == count and whole < len(known) else count * np.log2(count)
+            )
         bits[row] = entropy + total * (np.log2(total) + extra) if total else 0.0

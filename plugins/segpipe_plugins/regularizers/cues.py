@@ -12,14 +12,14 @@ from segpipe.features import Feature
 from segpipe.filters import blur, enlarge_smoothly, steepness
 
 # Added to a cue's typical size, so that rounding in a flat image is not blown up into boundaries.
-FAINT = 0.02
-FAINT_HISTOGRAM = 0.002
+FAINT = 0.1
+USUAL_HELLINGER = 0.25  # How much a photograph's local histogram changes over one sigma.
 SURROUND_SIGMA = 5.0
 SURROUND_FLOOR = 0.3  # The share of the image's typical gradient that any surround counts as.
 
 
 class Cue(Options):
-    """A cue is in units of its typical size in this image, so contrast and exposure drop out."""
+    """A gradient is in units of its typical size in this image, so exposure drops out."""
 
     kind: Literal["gradient", "step", "histogram"] = "gradient"
     """The feature's gradient; its step across the edge, against the gradients around it, which
@@ -33,18 +33,26 @@ class Cue(Options):
     def evidence(self, sites: Sites, edges: Ints) -> Floats:
         tails, heads = edges.T
         if self.kind == "histogram":
-            slope, faint = _histogram_slope(sites, self.of, self.clusters, self.sigma), FAINT_HISTOGRAM
+            slope, typical = (
+                _histogram_slope(sites, self.of, self.clusters, self.sigma),
+                USUAL_HELLINGER,
+            )
         else:
             image = sites.feature_image(self.of)
             image = blur(image, self.sigma) if self.sigma else image
-            slope, faint = steepness(image), FAINT
-        typical = np.sqrt(np.square(sites.pick(slope)).mean()) + faint
+            slope = steepness(image)
+            # A mean of roots follows the ground between the boundaries, however many those are.
+            typical = 2 * np.sqrt(sites.pick(slope)).mean() ** 2 + FAINT
         if self.kind != "step":
             halves = sites.pick(slope)[:, 0] * (self.weight / 2 / typical)
-            return halves.take(tails) + halves.take(heads)
+            return np.asarray(halves.take(tails) + halves.take(heads))
         surround = sites.pick(blur(slope, SURROUND_SIGMA))[:, 0] + SURROUND_FLOOR * typical
-        squares = sum((each.take(tails) - each.take(heads)) ** 2 for each in sites.pick(image).T.copy())
-        evidence: Floats = np.sqrt(squares) * (2 * self.weight) / (surround.take(tails) + surround.take(heads))
+        squares = sum(
+            (each.take(tails) - each.take(heads)) ** 2 for each in sites.pick(image).T.copy()
+        )
+        evidence: Floats = (
+            np.sqrt(squares) * (2 * self.weight) / (surround.take(tails) + surround.take(heads))
+        )
         return evidence
 
 
@@ -57,15 +65,20 @@ def _histogram_slope(sites: Sites, feature: Feature, clusters: int, sigma: float
     shape, block = image.shape[:-1], max(1, round(sigma))
     bins = sites.remember(
         ("bins", feature, clusters),
-        lambda: codebook.nearest(image.reshape(-1, image.shape[-1]), sites.typical((feature,), clusters)),
+        lambda: codebook.nearest(
+            image.reshape(-1, image.shape[-1]), sites.typical((feature,), clusters)
+        ),
     )
     small = tuple(-(-length // block) for length in shape)
-    blocks = np.zeros((), np.intp)
+    blocks: Ints = np.zeros((), np.intp)
     for length, count in zip(shape, small, strict=True):
         blocks = blocks[..., None] * count + np.arange(length) * count // length
     blocks = blocks.ravel()
     counts = np.bincount(blocks * clusters + bins, minlength=np.prod(small) * clusters)
-    shares = counts.astype(np.float32).reshape(-1, clusters) / np.bincount(blocks).astype(np.float32)[:, None]
+    shares = (
+        counts.astype(np.float32).reshape(-1, clusters)
+        / np.bincount(blocks).astype(np.float32)[:, None]
+    )
     # A block is itself a window, which supplies part of the smoothing.
     rest = np.sqrt(max((sigma / block) ** 2 - 1 / 4, 0.1))
     roots = np.sqrt(blur(shares.reshape(*small, clusters), rest))

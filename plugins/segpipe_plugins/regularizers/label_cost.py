@@ -27,17 +27,17 @@ class LabelCost(Regularizer):
     name = "label_cost"
 
     cost: NonNegativeFloat | Literal["aic", "bic"] | list[NonNegativeFloat] = "bic"
-    """Bits for each label, a criterion, or a list with a cost for each of a solver's given models."""
+    """Bits for each label, a criterion, or a list with a cost for each given model."""
     subsets: tuple[Subset, ...] = ()
     """Further costs, each paid once if any of its `labels` (counted from 0) is used."""
     for_sites: NonNegativeInt = 0
-    """If not 0, `cost` is for an input with this many sites, and grows in step with their number."""
+    """If not 0, `cost` is for an input with this many sites, and grows with their number."""
 
     def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats:
         if isinstance(self.cost, str):
             bits = math.log2(math.e) if self.cost == "aic" else math.log2(len(sites)) / 2
-            return bits * np.array([term.parameter_count(model) for model in models])
-        return np.array(self.cost) * (len(sites) / self.for_sites if self.for_sites else 1)
+            return np.array([bits * term.parameter_count(model) for model in models])
+        return np.asarray(np.multiply(self.cost, len(sites) / (self.for_sites or len(sites))))
 
     def subset_costs(self) -> list[tuple[list[int], float]]:
         return [(subset.labels, subset.cost) for subset in self.subsets]

@@ -31,7 +31,9 @@ def on_cells(energy: Energy, count: int) -> Energy:
         return energy
     sites = energy.sites
     samples = sites.samples if sites.image is None else sites.features((Feature.LAB,))
-    cells = sites.remember(("cells", count), lambda: superpixels(with_neighbours(energy).graph, samples, count))
+    cells = sites.remember(
+        ("cells", count), lambda: superpixels(with_neighbours(energy).graph, samples, count)
+    )
     return energy.coarsen(cells)
 
 
@@ -41,6 +43,11 @@ def polished(energy: Energy, models: list[Model], labels: Ints, width: int) -> I
     smooth = len(energy.graph.heads) > 0
     sites = band.near_boundaries(energy.graph, labels, width) if smooth else np.arange(len(energy))
     band.improve(
-        energy.graph, energy.tables(models), labels, len(models), sites, lambda some: energy.site_table(models, some)
+        energy.graph,
+        energy.tables(models),
+        labels,
+        len(models),
+        sites,
+        lambda some: energy.site_table(models, some),
     )
     return labels

@@ -19,7 +19,9 @@ Facts = dict[str, float | bool]
 
 
 class FixedModels(Solver):
-    handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS, NUMBERED_LABELS})
+    handles: ClassVar[frozenset[str]] = frozenset(
+        {EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS, NUMBERED_LABELS}
+    )
 
     models: tuple[float | tuple[float, ...], ...] = ()
     """A sample for each label, such as a grey level or [r, g, b]; its model is fitted to that."""
@@ -43,13 +45,15 @@ class FixedModels(Solver):
         if not given:
             used, labels = groups.compact(labels)
             models = [models[label] for label in used]
-        return Solution(models, labels, [parts], facts=facts)
+        return Solution(models, labels, [parts], numbered=bool(given), facts=facts)
 
     def _given_models(self, energy: Energy) -> list[Model]:
         channels, models = energy.samples.shape[1], []
         for sample in self.models or np.linspace(0, 255, self.levels or 0).tolist():
             if np.size(sample) not in (1, channels):
-                raise SegpipeError(f"the model {sample} does not have the samples' {channels} channels")
+                raise SegpipeError(
+                    f"the model {sample} does not have the samples' {channels} channels"
+                )
             models.append(energy.term.fit(np.full((1, channels), sample, float), np.ones(1)))
             if models[-1] is None:
                 raise SegpipeError(f"data term '{energy.term.name}' fits no model to one sample")

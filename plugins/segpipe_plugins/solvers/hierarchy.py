@@ -88,7 +88,8 @@ class _Unions:
         """A region has a name that no other has had, and gets a new one when it grows."""
         keys = np.minimum(names[tails], names[heads]) << 32 | np.maximum(names[tails], names[heads])
         places = self.keys.searchsorted(keys)
-        costs, new = self.known[places], self.keys[places] != keys
+        costs: Floats = self.known[places]
+        new = self.keys[places] != keys
         if new.any():
             pairs = np.column_stack([tails[new], heads[new]])
             costs[new] = energy.rough_costs(groups.from_members(pairs, len(energy)))
@@ -97,7 +98,9 @@ class _Unions:
         return costs
 
 
-def _best_pairs(count: int, tails: Ints, heads: Ints, ratios: Floats, rng: np.random.Generator) -> Bools:
+def _best_pairs(
+    count: int, tails: Ints, heads: Ints, ratios: Floats, rng: np.random.Generator
+) -> Bools:
     """The pairs that are the best of both their regions. Chance breaks ties."""
     shuffled = rng.permutation(len(ratios))
     ranks, best = np.empty_like(shuffled), np.full(count, len(ratios))
@@ -105,5 +108,7 @@ def _best_pairs(count: int, tails: Ints, heads: Ints, ratios: Floats, rng: np.ra
     np.minimum.at(best, tails, ranks)
     np.minimum.at(best, heads, ranks)
     worst = np.sort(best)[int(ROUND_SHARE * count)]
-    chosen: Bools = (best[tails] == ranks) & (best[heads] == ranks) & (ranks <= worst) & (ratios < np.inf)
+    chosen: Bools = (
+        (best[tails] == ranks) & (best[heads] == ranks) & (ranks <= worst) & (ratios < np.inf)
+    )
     return chosen

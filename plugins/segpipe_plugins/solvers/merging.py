@@ -26,7 +26,9 @@ class Merging(Solver):
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         hierarchy = Hierarchy.of(energy, self.cells, rng)
         coarse, history = hierarchy.cells.scaled(energy.strength), []
-        for merges in np.unique(np.linspace(0, hierarchy.merges_at(energy.strength), STAGES).round()):
+        for merges in np.unique(
+            np.linspace(0, hierarchy.merges_at(energy.strength), STAGES).round()
+        ):
             regions = hierarchy.after(int(merges))
             models = coarse.fit(groups.by_label(regions))
             if determined := all(model is not None for model in models):

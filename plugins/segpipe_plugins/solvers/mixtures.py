@@ -32,11 +32,15 @@ class Mixture(Solver):
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         models = start.models if start else _spread_models(energy, self.k, rng)
-        weights, history = None, []
+        weights: Floats | None = None
+        history = []
         for _ in range(self.iterations):
             before = weights
             if before is not None:
-                models = [old if new is None else new for old, new in zip(models, energy.fit(before), strict=True)]
+                models = [
+                    old if new is None else new
+                    for old, new in zip(models, energy.fit(before), strict=True)
+                ]
             weights = self.assign(energy, np.ascontiguousarray(energy.table(models).T), before)
             labels = weights.argmax(axis=0)
             history.append(energy.evaluate(models, labels))
@@ -54,7 +58,9 @@ class KMeans(Mixture):
     name = "kmeans"
 
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
-        weights: Floats = (costs.argmin(axis=0) == np.arange(len(costs))[:, None]).astype(np.float32)
+        weights: Floats = (costs.argmin(axis=0) == np.arange(len(costs))[:, None]).astype(
+            np.float32
+        )
         return weights
 
 

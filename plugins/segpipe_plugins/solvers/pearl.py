@@ -57,24 +57,30 @@ class Pearl(Solver):
             proposals = [] if labels is None else self._propose(coarse, labels, rng)
             candidates = models + proposals
             expanded = solve(coarse.problem(candidates), labels)[0]
-            *found, parts = _reestimate(coarse, candidates, expanded)
+            refits, expanded, parts = _reestimate(coarse, candidates, expanded)
             saved = float(history[-1]) - float(parts) if history else np.inf
             if not saved > 0:
                 break
-            (models, labels), history = found, [*history, parts]
+            models, labels, history = refits, expanded, [*history, parts]
             if len(history) > 1 and saved < SETTLED * (float(history[0]) - float(parts)):
                 break
         assert labels is not None
         if coarse.cells is not None:
             labels = coarse.of_sites(labels)
             if self.band:
-                *found, parts = _reestimate(energy, models, polished(energy, models, labels, self.band))
+                refits, moved, parts = _reestimate(
+                    energy, models, polished(energy, models, labels, self.band)
+                )
                 if float(parts) < float(history[-1]):
-                    (models, labels), history = found, [*history, parts]
+                    models, labels, history = refits, moved, [*history, parts]
         return Solution(models, labels, history)
 
     def _start(
-        self, energy: Energy, rng: np.random.Generator, start: Solution | None, hierarchy: Hierarchy | None
+        self,
+        energy: Energy,
+        rng: np.random.Generator,
+        start: Solution | None,
+        hierarchy: Hierarchy | None,
     ) -> tuple[list[Model], Ints | None]:
         """The first models, and their labelling if one comes with them."""
         if start is not None:
@@ -98,9 +104,14 @@ def _reestimate(
     """Drop the unused models, and refit each of the others unless that would raise the energy."""
     used, labels = groups.compact(labels)
     models, members = [models[label] for label in used], groups.by_label(labels)
-    refits = [old if new is None else new for old, new in zip(models, energy.fit(members), strict=True)]
+    refits = [
+        old if new is None else new for old, new in zip(models, energy.fit(members), strict=True)
+    ]
     old_costs, new_costs = energy.costs(members, models), energy.costs(members, refits)
-    refits = [new if gain > 0 else old for old, new, gain in zip(models, refits, old_costs - new_costs, strict=True)]
+    refits = [
+        new if gain > 0 else old
+        for old, new, gain in zip(models, refits, old_costs - new_costs, strict=True)
+    ]
     before = energy.evaluate(models, labels, old_costs.sum())
     after = energy.evaluate(refits, labels, np.minimum(old_costs, new_costs).sum())
     # Costs between models, and label costs, can change with the models.

@@ -18,10 +18,15 @@ SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
 
 def patches(energy: Energy, labels: Ints | None, count: int, rng: np.random.Generator) -> Matrix:
     """The cells nearest to a random one, in numbers from few to many."""
-    pool = rng.choice(len(energy), POOL, replace=False) if len(energy) > POOL else np.arange(len(energy))
+    pool = (
+        rng.choice(len(energy), POOL, replace=False)
+        if len(energy) > POOL
+        else np.arange(len(energy))
+    )
     positions = np.ascontiguousarray(energy.positions[pool].T)
     least = -(-SMALLEST_PATCH * len(energy) // len(energy.sites))
-    sizes = len(pool) * np.exp(rng.uniform(*np.log(PATCH_SHARES), count))
+    low, high = np.log(PATCH_SHARES)
+    sizes = len(pool) * np.exp(rng.uniform(low, high, count))
     members = []
     for centre, size in zip(rng.integers(len(pool), size=count), sizes, strict=True):
         distances = ((positions - positions[:, centre, None]) ** 2).sum(axis=0)

@@ -19,7 +19,9 @@ class Measured(NamedTuple):
     label_picture: Array | None
 
 
-def measure(picture: Picture, codec: Codec, series: str, setting: float | None, pipeline: Pipeline) -> Measured:
+def measure(
+    picture: Picture, codec: Codec, series: str, setting: float | None, pipeline: Pipeline
+) -> Measured:
     """Encode and decode. The rate is the file's size, and the PSNR is of what it decodes to."""
     encoded = codec.encode(picture, setting, pipeline)
     decoded = codec.decode(encoded.data)
@@ -39,7 +41,7 @@ def measure(picture: Picture, codec: Codec, series: str, setting: float | None, 
     row |= {f"{part}_bits": bits for part, bits in encoded.bits.items()}
     if encoded.labels is None:
         return Measured(row, encoded.data, decoded, None)
-    row["regions"] = int(np.count_nonzero(np.bincount(encoded.labels.ravel())))
+    row["labels"] = int(np.count_nonzero(np.bincount(encoded.labels.ravel())))
     return Measured(row, encoded.data, decoded, label_colours(encoded.labels))
 
 
@@ -73,7 +75,8 @@ class Compress(Task):
 
     def run(self, job: Job) -> Outcome:
         picture, codecs = read_image(job.input), job.pipeline.codecs
-        files, rows, lines = {}, [], []
+        files: dict[str, bytes] = {}
+        rows, lines = [], []
         for codec, series in zip(codecs, series_names(codecs), strict=True):
             row, data, decoded, labels = measure(picture, codec, series, self.setting, job.pipeline)
             stem = row["file"].removesuffix(codec.suffix)

@@ -38,13 +38,16 @@ class RateDistortion(Task):
             strip: list[list[tuple[str, Array]]] = [[], []]
             try:
                 for done, setting in enumerate(settings, 1):
-                    row, data, decoded, labels = measure(picture, codec, series, setting, job.pipeline)
+                    row, data, decoded, labels = measure(
+                        picture, codec, series, setting, job.pipeline
+                    )
                     files[row["file"]] = data
                     rows.append(row)
                     if labels is not None:
-                        title = f"J: {codec.setting} {setting:g}, {row['bpp']:.2f} bpp, {row['psnr']:.1f} dB"
+                        title = f"J: {codec.setting} {setting:g}, "
+                        title += "{bpp:.2f} bpp, {psnr:.1f} dB".format(**row)
                         strip[0].append((title, thumbnail(as_rgb(decoded.pixels))))
-                        strip[1].append((f"L: {row['regions']} regions", thumbnail(labels)))
+                        strip[1].append((f"L: {row['labels']} labels", thumbnail(labels)))
                     job.progress((number + done / len(settings)) / len(codecs))
             except SegpipeError as error:
                 if codec.uses_energy:
@@ -54,14 +57,25 @@ class RateDistortion(Task):
         if not rows:
             raise SegpipeError("; ".join(notes))
         if strips:
-            files["strip.png"] = render(picture_grid([*strips[0][0], *strips[0][1]], len(strips[0][0])))
+            files["strip.png"] = render(
+                picture_grid([*strips[0][0], *strips[0][1]], len(strips[0][0]))
+            )
         files |= self._plot(job.input.name, rows).files
         return Outcome(files, rows, "; ".join([f"{len(rows)} files", *notes]))
 
     def summarise(self, rows: list[Row]) -> Outcome:
         inputs = {row["input"] for row in rows}
+        outcomes = defaultdict(set)
         for row in rows:
-            row["series"] = ", ".join(filter(None, [row["series"], row["point"]]))
+            outcomes[row["series"], row["input"], Path(row["file"]).name].add(
+                (row["bpp"], row["psnr"])
+            )
+        # A codec that the sweep leaves unchanged, such as JPEG, has one curve and not one a point.
+        varied = {key[0] for key, seen in outcomes.items() if len(seen) > 1}
+        rows = [
+            row | {"series": f"{row['series']}, {row['point']}"} if row["series"] in varied else row
+            for row in rows
+        ]
         title = Path(rows[0]["input"]).name if len(inputs) == 1 else f"Mean of {len(inputs)} images"
         return self._plot(title, rows)
 
@@ -75,7 +89,9 @@ class RateDistortion(Task):
         anchor = next(named, next(iter(curves)))
         rates = {name: bd_rate(curves[name], curves[anchor]) for name in curves if name != anchor}
         notes = {
-            name: "too little overlap for a BD-rate" if rate is None else f"BD-rate {rate:+.1%} against {anchor}"
+            name: "too little overlap for a BD-rate"
+            if rate is None
+            else f"BD-rate {rate:+.1%} against {anchor}"
             for name, rate in rates.items()
         }
         figure = rate_distortion(title, curves, notes)
@@ -104,7 +120,9 @@ def _curves(rows: list[Row]) -> dict[str, Curve]:
         points[row["series"]][Path(row["file"]).name].append(row)
     curves = {}
     for series, by_setting in points.items():
-        if whole := [same for same in by_setting.values() if len(same) == len(inputs)]:
+        if whole := [
+            same for same in by_setting.values() if {row.get("input") for row in same} == inputs
+        ]:
             columns = [key for key in ("bpp", "psnr", "description_bpp") if key in whole[0][0]]
             means = [[float(np.mean([r[key] for r in same])) for same in whole] for key in columns]
             curves[series] = Curve(*means)

@@ -25,11 +25,13 @@ class Regions(Codec):
     name = "regions"
     uses_energy = True
 
-    lambdas: tuple[PositiveFloat, ...] = Field((0.0005, 0.0015, 0.004, 0.01, 0.03, 0.1), min_length=1)
+    lambdas: tuple[PositiveFloat, ...] = Field(
+        (0.0003, 0.0008, 0.002, 0.005, 0.015, 0.05), min_length=1
+    )
     """The points of its curve, in bits for each unit of distortion."""
     distortion: Literal["squared", "absolute"] = "squared"
     """Summed over pixels and channels, on a 0 to 255 scale."""
-    rounds: PositiveInt = 3
+    rounds: PositiveInt = 2
     """How many times it alternates between L and J."""
 
     def settings(self) -> list[float]:
@@ -40,7 +42,7 @@ class Regions(Codec):
         labels, streams, length = np.zeros(pixels.shape[:2], np.int32), [], 0.0
         bits: Counter[str] = Counter()
         power, regions = 2 if self.distortion == "squared" else 1, 0
-        for tile in _tiles(*labels.shape):
+        for tile in _tiles(*pixels.shape[:2]):
             colours = pixels[tile][..., : colour_channels(pixels.shape[2])]
             simple = simplify(colours, setting, power, self.rounds, pipeline)
             colours[:], labels[tile] = simple.pixels, simple.labels + regions

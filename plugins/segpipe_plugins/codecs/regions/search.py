@@ -8,7 +8,7 @@ together, and each palette colour moves to the middle of its pixels.
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 from pydantic import SkipValidation
@@ -17,10 +17,12 @@ from segpipe import DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.features import POINTWISE
-from segpipe.groups import compact
+from segpipe.groups import by_label, compact
 from segpipe.jit import kernel
 
 MOST_COLOURS = 4096
+COARSEST_STEP = 86  # Three levels for each channel.
+RECOLOURINGS = 3  # Of J and the models, between two solutions for L; they are far cheaper.
 # A colour that a model rules out costs this many bits, about what the file spends on a surprise.
 SURPRISE = 32.0
 
@@ -40,8 +42,8 @@ class OnPalette(DataTerm):
     name: ClassVar[str] = "on_palette"
 
     term: SkipValidation[DataTerm]
-    palette: SkipValidation[object]  # (colours, channels), in the term's own features.
-    indices: SkipValidation[object]
+    palette: Any  # (colours, channels), in the term's own features.
+    indices: Any
 
     def samples(self, sites: Sites) -> Floats:
         return np.asarray(self.indices)[:, None]
@@ -49,7 +51,7 @@ class OnPalette(DataTerm):
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
         counts = np.bincount(samples[:, 0].astype(np.intp), weights)
         used = counts.nonzero()[0]
-        return self.term.fit(np.asarray(self.palette)[used], counts[used])
+        return self.term.fit(np.asarray(self.palette)[used], counts[used].astype(float))
 
     def costs(self, model: Model, samples: Floats) -> Floats:
         return self.cost_table([model], samples)[:, 0]
@@ -70,53 +72,69 @@ class OnPalette(DataTerm):
         return self.term.centre(model)
 
 
-def simplify(pixels: Array, price: float | None, power: int, rounds: int, pipeline: Pipeline) -> Simplified:
+def simplify(
+    pixels: Array, price: float | None, power: int, rounds: int, pipeline: Pipeline
+) -> Simplified:
     """Minimise E for (height, width, 1 or 3) pixels.
 
     `price` is lambda, or None to allow no distortion. Distortion is the sum of each channel's
     difference, on a 0 to 255 scale, to that `power`.
     """
     if any(set(term.features) - POINTWISE for term in pipeline.data_terms):
-        raise SegpipeError("the regions codec needs a data term on colours, not texture or position")
+        raise SegpipeError(
+            "the regions codec needs a data term on colours, not texture or position"
+        )
     unit = np.iinfo(pixels.dtype).max / 255
-    sites, rng = Sites.of_image((pixels / unit).astype(np.float32)), pipeline.rng()
-    original = sites.samples
-    palette, indices = _first_palette(pixels.reshape(len(original), -1), unit, price, power)
-    term = pipeline.data_term.prepare(_as_sites(palette[indices]), rng)
-    energy = Energy.of(sites, term, pipeline.regularizers)
-    solution: Solution | None = None
-    for _ in range(1 if price is None else rounds):
-        coded = OnPalette(term=term, palette=term.samples(_as_sites(palette)), indices=indices)
-        solution = pipeline.solve(energy.with_term(coded), solution)
-        if price is not None:
-            bits = np.ascontiguousarray(coded.code_lengths(solution.models).T)
-            order = bits.argsort(axis=1).astype(np.int32)
-            labels = solution.labels.astype(np.int32)
-            _choose_colours(original, labels, palette, bits, order, price, power, indices)
+    sites = Sites.of_image((pixels / unit).astype(np.float32))
+    palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, price, power)
+    energy = Energy.of(sites, _code(palette, indices, pipeline), pipeline.regularizers)
+    solution = pipeline.solve(energy)
+    for turn in range(rounds):
+        if price is None:
+            break
+        if turn:
+            solution = pipeline.solve(energy, solution)
+        for _ in range(RECOLOURINGS):
+            bits = np.ascontiguousarray(
+                cast(OnPalette, energy.term).code_lengths(solution.models).T
+            )
+            order, labels = bits.argsort(axis=1).astype(np.int32), solution.labels.astype(np.int32)
+            _choose_colours(sites.samples, labels, palette, bits, order, price, power, indices)
             indices = compact(indices)[1]
-            palette = _middles(original, indices, unit, power)
-    assert solution is not None
-    coded = OnPalette(term=term, palette=term.samples(_as_sites(palette)), indices=indices)
-    length = float(energy.with_term(coded).evaluate(solution.models, solution.labels))
+            palette = _middles(sites.samples, indices, unit, power)
+            energy = energy.with_term(_code(palette, indices, pipeline))
+            solution = _refitted(energy, solution)
     simple = np.rint(palette * unit).astype(pixels.dtype)[indices].reshape(pixels.shape)
-    labels = _by_size(solution.labels).reshape(pixels.shape[:2])
-    return Simplified(pixels if price is None else simple, labels, length)
+    regions = _by_size(solution.labels).reshape(pixels.shape[:2])
+    return Simplified(simple, regions, float(solution.energy))
 
 
-def _as_sites(colours: Floats) -> Sites:
-    return Sites.of_image(colours[None])
+def _code(palette: Floats, indices: Ints, pipeline: Pipeline) -> OnPalette:
+    colours = Sites.of_image(palette[None])
+    term = pipeline.data_term.prepare(colours, pipeline.rng())
+    return OnPalette(term=term, palette=term.samples(colours), indices=indices)
 
 
-def _first_palette(colours: Array, unit: float, price: float | None, power: int) -> tuple[Floats, Ints]:
+def _refitted(energy: Energy, solution: Solution) -> Solution:
+    """The same labels, with models for the new J."""
+    fits = energy.fit(by_label(solution.labels, len(solution.models)))
+    spare = next((model for model in fits if model is not None), solution.models[0])
+    models = [spare if model is None else model for model in fits]
+    return Solution(models, solution.labels, [energy.evaluate(models, solution.labels)])
+
+
+def _first_palette(
+    colours: Array, unit: float, price: float | None, power: int
+) -> tuple[Floats, Ints]:
     """The middles of a lattice's cells, and each pixel's cell.
 
     Halving a lattice's step costs a bit for each channel; this step is where that stops paying.
-    It starts a little finer, since colours can drop out later and none can join.
+    It starts twice as fine, since colours can drop out later and none can join.
     """
     step = 1 / unit
     if price is not None:
         best = np.sqrt(6 / np.log(2) / price) if power == 2 else 4 / np.log(2) / price
-        step = max(step, min(0.7 * best, 64))
+        step = max(step, min(best / 2, COARSEST_STEP))
     while True:
         cells = (colours / (step * unit)).astype(np.int64) @ (1 << 16 * np.arange(colours.shape[1]))
         used, indices = np.unique(cells, return_inverse=True)

@@ -20,7 +20,7 @@ from segpipe.coding.arithmetic import (
     new_counts,
 )
 from segpipe.coding.label_map import code_labels
-from segpipe.jit import kernel
+from segpipe.jit import int64, kernel
 
 # Regions share counts beyond this many (region, branch) pairs, which bounds the decoder's memory.
 MOST_CONTEXTS = 4_194_301
@@ -53,7 +53,8 @@ def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
     for plane in np.split(pixels, [colour_channels(pixels.shape[2])], axis=2):
         if not plane.size:
             continue
-        keys, indices = np.zeros(1, np.int64), np.zeros(labels.size, np.int64)
+        keys: Ints = np.zeros(1, np.int64)
+        indices = np.zeros(labels.size, np.int64)
         if not coder.decoding:
             keys, indices = np.unique(_keys(plane).ravel(), return_inverse=True)
         start = coder.position
@@ -86,7 +87,10 @@ def _spread_bits(channels: int, depth: int) -> Ints:
 
 
 def _keys(plane: Array) -> Ints:
-    spread, keys = _spread_bits(plane.shape[2], 8 * plane.itemsize), np.zeros(plane.shape[:2], np.int64)
+    spread, keys = (
+        _spread_bits(plane.shape[2], 8 * plane.itemsize),
+        np.zeros(plane.shape[:2], np.int64),
+    )
     for channel in range(plane.shape[2]):
         keys = keys << 1 | spread[plane[..., channel]]
     return keys
@@ -95,7 +99,8 @@ def _keys(plane: Array) -> Ints:
 def _colours(keys: Ints, like: Array) -> Array:
     channels = like.shape[2]
     spread = _spread_bits(channels, 8 * like.itemsize)
-    return spread.searchsorted(keys[:, None] >> np.arange(channels)[::-1] & spread[-1]).astype(like.dtype)
+    values: Array = spread.searchsorted(keys[:, None] >> np.arange(channels)[::-1] & spread[-1])
+    return values.astype(like.dtype)
 
 
 def _code_numbers(coder: Coder, numbers: Ints) -> Ints:
@@ -133,12 +138,12 @@ def _code_paths(
 ) -> None:
     """A region's counts at a node start from what the whole tile has seen there."""
     for pixel in range(len(labels)):
-        node, base = np.int64(branches[0, 1]), labels[pixel] * len(branches) % len(regional)
+        node, base = int64(branches[0, 1]), labels[pixel] * len(branches) % len(regional)
         while node > 0:
             context = base + node - len(regional) * (base + node >= len(regional))
             probability = estimate(regional, context, estimate(overall, node, ONE // 2))
-            bit = code(coder, probability, np.int64(indices[pixel] >= node))
+            bit = code(coder, probability, int64(indices[pixel] >= node))
             count(regional, context, bit)
             count(overall, node, bit)
-            node = np.int64(branches[node, bit])
+            node = int64(branches[node, bit])
         indices[pixel] = ~node

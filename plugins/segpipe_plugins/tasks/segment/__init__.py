@@ -1,1 +1,1 @@
-"""The `segment` task: `task` is the plugin, `detail` chooses its scale, `result` is what it makes."""
+"""`task` is the plugin, `detail` chooses its scale, and `result` is what it makes."""

@@ -40,7 +40,7 @@ class Segmentation:
         return np.asarray(label(self.labels, connectivity=1), np.int32)
 
     def region_table(self) -> list[dict[str, Any]]:
-        """Each region's label, area, centroid, box (both ends included) and mean in the file's units."""
+        """Each region's label, area, centroid, box (ends included) and mean in the file's units."""
         from scipy.ndimage import find_objects
 
         regions, axes = self.regions, AXES[-self.regions.ndim :]
@@ -73,9 +73,9 @@ class Segmentation:
         return outlined(self.picture(), _plane(self.labels, self.labels.ndim))
 
     def mean_colours(self) -> Array:
-        colours = _shown(_means(self.labels, self.scene.image)[1][None])[0]
+        colours: Array = _shown(_means(self.labels, self.scene.image)[1][None])[0]
         colours[0] = 0
-        return colours[_plane(self.labels, self.labels.ndim)]
+        return colours.take(_plane(self.labels, self.labels.ndim), axis=0)
 
 
 def _plane(values: Array, dimensions: int) -> Array:
@@ -86,7 +86,9 @@ def _shown(image: Array) -> Array:
     """Grey as it is; and other channels averaged in three runs, as red, green and blue."""
     channels = image.shape[-1]
     if channels != 3:
-        runs = np.array_split(np.arange(channels), 3) if channels > 3 else [[0], [channels - 1], [0]]
+        runs = (
+            np.array_split(np.arange(channels), 3) if channels > 3 else [[0], [channels - 1], [0]]
+        )
         image = np.stack([image[..., run].mean(axis=-1, dtype=np.float32) for run in runs], axis=-1)
     return image if image.dtype == np.uint8 else np.rint(image).astype(np.uint8)
 
@@ -98,13 +100,16 @@ def _means(labels: Ints, values: Array, with_positions: bool = False) -> tuple[I
     def columns(rows: slice) -> Iterator[Array]:
         yield np.ones(labels[rows].shape)
         if with_positions:
-            first, *others = np.indices(labels[rows].shape)
-            yield from (first + rows.start, *others)
+            places: Array = np.indices(labels[rows].shape)
+            places[0] += rows.start
+            yield from places
         yield from np.moveaxis(values[rows], -1, 0)
 
     totals = np.zeros(1)
     for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
         flat = labels[rows].ravel().astype(np.intp)
-        totals = totals + np.column_stack([np.bincount(flat, c.ravel(), count) for c in columns(rows)])
+        totals = totals + np.column_stack(
+            [np.bincount(flat, c.ravel(), count) for c in columns(rows)]
+        )
     totals[0, 1:] = 0  # Masked pixels may be NaN.
     return totals[:, 0].astype(int), totals[:, 1:] / np.maximum(totals[:, :1], 1)

@@ -1,3 +1,4 @@
+import itertools
 import math
 from dataclasses import asdict
 from pathlib import Path
@@ -7,6 +8,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Task
+from segpipe.arrays import Ints
+from segpipe.contracts.data_term import Model
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import Picture, as_picture, encode_image, read_image
 from segpipe.files.labels import encode_labels, read_truths
@@ -59,14 +62,18 @@ class Segment(Task):
         energy = energy.scaled(self._strength(energy, pipeline))
         solution = pipeline.solve(energy)
         assert sites.image is not None
-        labels = place_boundaries(sites.spread(solution.labels + 1), sites.image, scene.image, scene.mask)
-        confidence = solution.confidence
+        labels = place_boundaries(
+            sites.spread(solution.labels + 1), sites.image, scene.image, scene.mask
+        )
+        models, confidence = solution.models, solution.confidence
+        if labels.shape != sites.image.shape[:-1] and not solution.numbered:
+            labels, models = _without_unused(labels, models)
         if confidence is not None:
             confidence = enlarge(sites.spread(confidence), labels.shape) * (labels > 0)
         facts = {"low": scene.range[0], "high": scene.range[1], "strength": energy.strength}
         return Segmentation(
-            labels.astype(np.int32),
-            solution.models,
+            labels.astype(np.int32, copy=False),
+            models,
             solution.history,
             confidence,
             facts | solution.facts,
@@ -111,10 +118,19 @@ class Segment(Task):
             raise SegpipeError("`regions` scales the regularizers, and this config has none")
         if not (self.regions or self.adapt) or not energy.regularizers:
             return 1 / self.detail
-        hierarchy = Hierarchy.of(energy, getattr(pipeline.solver, "cells", None) or CELLS, pipeline.rng())
+        hierarchy = Hierarchy.of(
+            energy, getattr(pipeline.solver, "cells", None) or CELLS, pipeline.rng()
+        )
         if self.regions:
             return for_regions(hierarchy, self.regions)
         return adapted(hierarchy, 1 / self.detail, self.adapt)
+
+
+def _without_unused(labels: Ints, models: list[Model]) -> tuple[Ints, list[Model]]:
+    """A label that held only the blended pixels along a boundary has none at full size."""
+    used = np.zeros(len(models) + 1, bool)
+    used[labels], used[0] = True, False
+    return used.cumsum(dtype=np.int32)[labels], list(itertools.compress(models, used[1:]))
 
 
 def _beside(pattern: Path, image: Path) -> Path:

@@ -1,0 +1,40 @@
+"""Images with a planted truth, and the places of the project's own files."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).parent.parent
+LAPLACE = ROOT / "docs/examples/laplace.yaml"
+COLOURS = np.array([[200, 60, 50], [60, 170, 90], [50, 70, 200], [230, 220, 120]])
+
+
+def planted(height=60, width=80, noise=8, seed=0):
+    """A disc, a box and two halves behind them: the noisy RGB image, and its labels from 0."""
+    rows, columns = np.indices((height, width)) / np.reshape([height, width], (2, 1, 1))
+    truth = (columns + 0.2 * rows > 0.6).astype(int)
+    truth[np.hypot(rows - 0.35, columns - 0.3) < 0.2] = 2
+    truth[(abs(rows - 0.7) < 0.17) & (abs(columns - 0.7) < 0.17)] = 3
+    noisy = COLOURS[truth] + np.random.default_rng(seed).normal(0, noise, (height, width, 3))
+    return noisy.clip(0, 255).round().astype(np.uint8), truth
+
+
+def photograph(name="coffee"):
+    return np.asarray(Image.open(ROOT / f"sample_images/{name}.png"))
+
+
+def agreement(labels, truth):
+    """The share of pixels that agree, by the worse of the two ways of matching labels."""
+    table = np.zeros((labels.max() + 1, truth.max() + 1))
+    np.add.at(table, (labels, truth), 1)
+    return min(table.max(axis=0).sum(), table.max(axis=1).sum()) / labels.size
+
+
+def config(data_term="gaussian", solver="pearl", **regularizers):
+    return {
+        "task": "segment",
+        "data_term": data_term,
+        "solver": solver,
+        "regularizers": regularizers,
+    }
