@@ -3,28 +3,17 @@
 python benchmarks/minimize.py [main | others | small | memory | scaling]...
 """
 
-import multiprocessing
 import sys
-import time
 from pathlib import Path
 
 import bkgco
 import numpy as np
 from labelling_problems import OTHERS, PROBLEMS, Problem, colour, grid_edges, lines, volume
 from maxflow import fastmin
+from measuring import in_new_process, megabytes, table, timed
 from skimage import data
 
 import segpipe
-
-
-def timed(function, *arguments, repeats=1, **options):
-    """The result, and the median time."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function(*arguments, **options)
-        times.append(time.perf_counter() - start)
-    return result, float(np.median(times))
 
 
 def ours(problem, exact=False):
@@ -66,13 +55,14 @@ def peer_time_to(energy, problem):
 
 
 def pymaxflow(problem):
-    costs, table = problem.costs.astype(float), label_table(problem) * float(problem.potts)
-    return fastmin.energy_of_grid_labeling(costs, table, fastmin.aexpansion_grid(costs, table))
+    costs, pairs = problem.costs.astype(float), label_table(problem) * float(problem.potts)
+    return fastmin.energy_of_grid_labeling(costs, pairs, fastmin.aexpansion_grid(costs, pairs))
 
 
 def compare(problems):
-    print("| Problem | Sites x labels | bkgco | Default | To the same energy | Exact | PyMaxflow |")
-    print("|---|---|---|---|---|---|---|")
+    table(
+        "Problem", "Sites x labels", "bkgco", "Default", "To the same energy", "Exact", "PyMaxflow"
+    )
     speeds, energies = [], []
     for name, make in problems.items():
         problem = make()
@@ -117,23 +107,18 @@ def small():
 
 def _peak_growth(solve, name):
     """The megabytes that one call adds to this process's peak. Linux only."""
-
-    def megabytes(field):
-        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
-
     solve(colour(data.chelsea, 0.2, 2, 200))
     problem = PROBLEMS[name]()
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS:")
     solve(problem)
-    return megabytes("VmHWM:") - before
+    return megabytes() - before
 
 
 def memory():
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in filter(lambda name: "large" in name, PROBLEMS):
-            mine, theirs = (pool.apply(_peak_growth, (solve, name)) for solve in (ours, peer))
-            print(f"{name}: {mine:.0f} MB, bkgco {theirs:.0f} MB")
+    for name in filter(lambda name: "large" in name, PROBLEMS):
+        mine, theirs = (in_new_process(_peak_growth, solve, name) for solve in (ours, peer))
+        print(f"{name}: {mine:.0f} MB, bkgco {theirs:.0f} MB")
 
 
 def scaling():

@@ -5,25 +5,26 @@ task:
     detail: 1            # 2 is finer, 0.5 coarser; or ask for `regions: 10`
     adapt: 0.2           # 0 holds the strength fixed across a batch
     working_size: 38600  # boundaries are then placed at full size
+    sharpen: true
 data_term:
   - histogram: {features: lab, width: 14}
-  - histogram: {features: lab, clusters: 32, weight: 0.3}
-  - histogram: {features: texture, clusters: 16, weight: 0.5}
+  - histogram: {features: texture, clusters: 16, weight: 0.2}
 regularizers:
   potts:
-    weight: 2400
+    weight: 7000
     for_sites: 38600
-    floor: 0.001
-    equalise: 0.2
-    level: 2
+    floor: 0.0001
+    level: 1.8
+    centre: 1
     cues:
-      - {kind: gradient, of: lab, sigma: 0, weight: 0.8}
-      - {kind: step, of: grey, sigma: 0, weight: 0.9}
-      - {kind: step, of: chroma, sigma: 1, weight: 0.6}
-      - {kind: histogram, of: lab, sigma: 2, weight: 0.7}
-      - {kind: histogram, of: lab, sigma: 4, weight: 0.6}
-      - {kind: histogram, of: texture, clusters: 16, sigma: 4, weight: 0.3}
-      - {kind: gradient, of: texture, sigma: 1, weight: 0.8}
-  label_cost: {cost: 50, for_sites: 38600}
+      - {kind: gradient, of: lab, sigma: 0, weight: 0.65}
+      - {kind: gradient, of: chroma, sigma: 1, weight: 0.5}
+      - {kind: step, of: grey, sigma: 0, weight: 0.8}
+      - {kind: step, of: lab, sigma: 1, weight: 0.6}
+      - {kind: histogram, of: lab, sigma: 2, weight: 0.6, snap: true}
+      - {kind: histogram, of: lab, sigma: 4, weight: 1.2, snap: true}
+      - {kind: histogram, of: texture, clusters: 16, sigma: 4, weight: 0.75, snap: true}
+      - {kind: gradient, of: texture, sigma: 1, weight: 0.3, snap: true}
+  label_cost: {cost: 600, for_sites: 38600}
 solver:
   pearl: {start: merging, cells: 1200, sources: [pieces], iterations: 2, band: 0}

@@ -4,8 +4,12 @@ import cv2
 import numpy as np
 
 from segpipe.arrays import Array, Floats
+from segpipe.jit import kernel
 
 REACH = 3  # Gaussians are cut off at this many sigmas.
+# A pixel is a blend of its two neighbours if they differ by this many levels in each channel,
+BLEND_STEP = 6.0
+BLEND_ERROR = 0.2  # and it is within this share of that difference from the line between them.
 
 
 def blur(image: Floats, sigma: float) -> Floats:
@@ -20,6 +24,16 @@ def blur(image: Floats, sigma: float) -> Floats:
         return np.dstack([blur(part, sigma) for part in np.array_split(image, 2, axis=-1)])
     blurred: Array = cv2.sepFilter2D(image, -1, taps, taps, borderType=border)
     return blurred.reshape(image.shape)
+
+
+def highest(image: Floats, reach: int) -> Floats:
+    """The largest value within `reach` pixels along each axis, for an image of one channel."""
+    line = np.ones((2 * reach + 1, 1), np.uint8)
+    if image.ndim == 4:
+        deep = cv2.dilate(image.reshape(len(image), -1), line).reshape(image.shape)
+        return np.stack([highest(plane, reach) for plane in deep])
+    largest: Array = cv2.dilate(image, line * line.T)
+    return largest.reshape(image.shape)
 
 
 def resize(image: Array, shape: tuple[int, ...], method: int = cv2.INTER_AREA) -> Floats:
@@ -53,3 +67,31 @@ def steepness(image: Floats) -> Floats:
     squares = sum(np.einsum("...c,...c->...", slope, slope) for slope in derivatives(image))
     lengths: Floats = np.sqrt(squares)[..., None]
     return lengths
+
+
+def unblended(image: Floats) -> Floats:
+    """Each pixel that is a blend of two opposite neighbours takes the colour of the nearer."""
+    channels = image.shape[-1]
+    padded = np.pad(image, [(1, 1)] * (image.ndim - 1) + [(0, 0)], mode="edge")
+    steps, result = np.array(padded.strides[:-1]) // padded.strides[-2], padded.copy()
+    _unblend(padded.reshape(-1, channels), steps, result.reshape(-1, channels))
+    return result[(slice(1, -1),) * len(steps)].copy()
+
+
+@kernel
+def _unblend(colours: Floats, steps: Array, result: Floats) -> None:
+    for pixel in range(steps[0], len(colours) - steps[0]):
+        source, widest = pixel, BLEND_STEP**2 * colours.shape[1]
+        for step in steps:
+            span = along = distance = 0.0
+            for channel in range(colours.shape[1]):
+                across = colours[pixel + step, channel] - colours[pixel - step, channel]
+                offset = colours[pixel, channel] - colours[pixel - step, channel]
+                span += across * across
+                along += across * offset
+                distance += offset * offset
+            on_line = distance - along**2 / span < BLEND_ERROR**2 * span
+            if on_line & (along > 0) & (along < span) & (span > widest):
+                source, widest = pixel + step if 2 * along > span else pixel - step, span
+        for channel in range(colours.shape[1]):
+            result[pixel, channel] = colours[source, channel]

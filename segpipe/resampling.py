@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from segpipe.arrays import Array, Bools, Floats, Ints
-from segpipe.filters import resize
+from segpipe.filters import resize, unblended
 from segpipe.graphcut import band
 from segpipe.graphcut.problem import INDEX, Graph
 from segpipe.jit import kernel
@@ -24,7 +24,7 @@ NOISE_STEPS = 1.5
 INHERITANCE = 0.15  # Of an edge: what it costs to match a coarser pixel other than one's own.
 
 
-def working_sites(image: Array, mask: Bools | None, most: float) -> Sites:
+def working_sites(image: Array, mask: Bools | None, most: float, sharpen: bool) -> Sites:
     """The image as sites, reduced if it has more than `most` pixels."""
     shape = image.shape[:-1]
     if math.prod(shape) > most:
@@ -36,7 +36,8 @@ def working_sites(image: Array, mask: Bools | None, most: float) -> Sites:
         small = small[
             tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))
         ]
-    return Sites.of_image(small.astype(np.float32, order="C", copy=False), mask)
+    small = small.astype(np.float32, order="C", copy=False)
+    return Sites.of_image(unblended(small) if sharpen else small, mask)
 
 
 def enlarge(values: Array, shape: tuple[int, ...]) -> Array:

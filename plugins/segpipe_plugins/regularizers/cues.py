@@ -1,5 +1,6 @@
 """Boundary cues: for each edge, evidence that a boundary runs across it."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -9,13 +10,17 @@ from segpipe import Sites, codebook
 from segpipe.arrays import Floats, Ints
 from segpipe.contracts.plugin import Options
 from segpipe.features import Feature
-from segpipe.filters import blur, enlarge_smoothly, steepness
+from segpipe.filters import blur, enlarge_smoothly, highest, steepness
 
 # Added to a cue's typical size, so that rounding in a flat image is not blown up into boundaries.
 FAINT = 0.1
 USUAL_HELLINGER = 0.25  # How much a photograph's local histogram changes over one sigma.
 SURROUND_SIGMA = 5.0
 SURROUND_FLOOR = 0.3  # The share of the image's typical gradient that any surround counts as.
+# A snapped cue counts in full where the colour gradient is this share of the highest within reach.
+SNAP_SHARE = 0.2
+SNAP_REACH = 5
+SNAP_SIGMA = 0.7
 
 
 class Cue(Options):
@@ -28,6 +33,9 @@ class Cue(Options):
     sigma: NonNegativeFloat = 1.0
     """The smoothing, or the histogram's window, in pixels."""
     clusters: int = Field(32, ge=1, le=64)
+    snap: bool = False
+    """Discount the cue beside a far sharper change of colour. A wide window smears such a boundary,
+    and would otherwise make a halo around it cheap to cut out."""
     weight: NonNegativeFloat = 1.0
 
     def evidence(self, sites: Sites, edges: Ints) -> Floats:
@@ -38,9 +46,7 @@ class Cue(Options):
                 USUAL_HELLINGER,
             )
         else:
-            image = sites.feature_image(self.of)
-            image = blur(image, self.sigma) if self.sigma else image
-            slope = steepness(image)
+            image, slope = _smoothed(sites, self.of, self.sigma)
             # A mean of roots follows the ground between the boundaries, however many those are.
             typical = 2 * np.sqrt(sites.pick(slope)).mean() ** 2 + FAINT
         if self.kind != "step":
@@ -54,6 +60,30 @@ class Cue(Options):
             np.sqrt(squares) * (2 * self.weight) / (surround.take(tails) + surround.take(heads))
         )
         return evidence
+
+
+def total_evidence(cues: Sequence[Cue], sites: Sites, edges: Ints) -> Floats:
+    totals = np.zeros((2, len(edges)), np.float32)
+    for cue in cues:
+        totals[int(cue.snap)] += cue.evidence(sites, edges)
+    if any(cue.snap for cue in cues):
+        slope, (tails, heads) = _smoothed(sites, Feature.LAB, 0)[1], edges.T
+        here = sites.pick(blur(slope, SNAP_SIGMA))[:, 0] + FAINT
+        nearby = sites.pick(highest(slope, SNAP_REACH))[:, 0] * SNAP_SHARE + FAINT
+        share = np.minimum(here[tails], here[heads]) / np.maximum(nearby[tails], nearby[heads])
+        totals[1] *= np.minimum(share, 1)
+    return totals.sum(axis=0)
+
+
+def _smoothed(sites: Sites, feature: Feature, sigma: float) -> tuple[Floats, Floats]:
+    """A feature's image, blurred, and the length of its gradient."""
+
+    def compute() -> tuple[Floats, Floats]:
+        image = sites.feature_image(feature)
+        image = blur(image, sigma) if sigma else image
+        return image, steepness(image)
+
+    return sites.remember(("smoothed", feature, sigma), compute)
 
 
 def _histogram_slope(sites: Sites, feature: Feature, clusters: int, sigma: float) -> Floats:

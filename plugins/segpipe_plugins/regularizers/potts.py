@@ -5,7 +5,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from segpipe import Regularizer, Sites
 from segpipe.arrays import Floats, Ints
-from segpipe_plugins.regularizers.cues import Cue
+from segpipe_plugins.regularizers.cues import Cue, total_evidence
 
 
 class Potts(Regularizer):
@@ -25,13 +25,14 @@ class Potts(Regularizer):
     """Make it cheaper to cut between unlike samples."""
     cues: tuple[Cue, ...] = ()
     """Evidence of boundaries in an image: each has a kind (gradient, step or histogram), the
-    feature that it is `of`, a sigma and a weight."""
+    feature that it is `of`, a sigma and a weight. `snap` keeps a wide one off a boundary's flanks."""
     floor: float = Field(0.0, ge=0, le=1)
     """The share of the weight that the clearest boundary still costs."""
-    equalise: float = Field(0.0, ge=0, le=1)
-    """Divides exp(-evidence) by its mean to this power, so that busy images cost more to cut."""
     level: PositiveFloat = 1.0
     """Multiplies the cost of level boundaries, since skies and floors shade from top to bottom."""
+    centre: float = Field(0.0, ge=0, le=10)
+    """Makes a boundary at the middle of a side e^centre times as dear as one at the image's centre,
+    where photographers put their subject."""
     for_sites: NonNegativeInt = 0
     """If not 0, `weight` is for an image with this many pixels, and grows with the image's side."""
 
@@ -42,13 +43,15 @@ class Potts(Regularizer):
         weights = np.full(len(edges), self.weight)
         if (self.contrast or self.cues) and len(edges):
             ease = np.exp(-self._evidence(sites, np.asfortranarray(edges, np.intp)))
-            ease /= max(ease.mean(), np.finfo(ease.dtype).tiny) ** self.equalise
             weights *= self.floor + (1 - self.floor) * ease
         if sites.image is None:
             return weights
         dimensions = sites.image.ndim - 1
         if self.for_sites:
             weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
+        if self.centre:
+            offsets = (2 * sites.positions + 1) / np.float32(sites.image.shape[:-1]) - 1
+            weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]
         if self.neighbours == 8 or self.level != 1:
             moved = [each.take(edges[:, 0]) != each.take(edges[:, 1]) for each in sites.positions.T]
             weights /= np.sqrt(np.sum(moved, axis=0, dtype=np.uint8), dtype=float)
@@ -56,9 +59,7 @@ class Potts(Regularizer):
         return weights
 
     def _evidence(self, sites: Sites, edges: Ints) -> Floats:
-        evidence = np.zeros(len(edges), np.float32)
-        for cue in self.cues:
-            evidence += cue.evidence(sites, edges)
+        evidence = total_evidence(self.cues, sites, edges)
         if self.contrast:
             squares = np.square(sites.samples[edges[:, 0]] - sites.samples[edges[:, 1]]).sum(axis=1)
             evidence += squares / (2 * squares.mean() or 1)

@@ -35,6 +35,9 @@ class Segment(Task):
     """Scale the regularizers up for busy images and down for plain ones; 0 holds them fixed."""
     working_size: PositiveInt | None = None
     """Minimise on a reduction to this many pixels, then place the boundaries at full size."""
+    sharpen: bool = False
+    """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
+    pixels form no thin regions of their own."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
     range: tuple[float, float] | None = None
@@ -57,7 +60,7 @@ class Segment(Task):
         mask = self.mask if mask is None else mask
         mask = None if mask is None else as_picture(mask).pixels
         scene = Scene.of(picture, self.channel_axis, self.range, mask)
-        sites = working_sites(scene.image, scene.mask, self.working_size or math.inf)
+        sites = working_sites(scene.image, scene.mask, self.working_size or math.inf, self.sharpen)
         energy = pipeline.energy(sites)
         energy = energy.scaled(self._strength(energy, pipeline))
         solution = pipeline.solve(energy)

@@ -1,0 +1,37 @@
+"""Time and memory, measured the same way in every benchmark."""
+
+import multiprocessing
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def timed(function, *arguments, repeats=1, **options):
+    """The result, and the median time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function(*arguments, **options)
+        times.append(time.perf_counter() - start)
+    return result, float(np.median(times))
+
+
+def megabytes(field="VmHWM:"):
+    """This process's peak memory, or with "VmRSS:" its present one. Linux only."""
+    return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+
+
+def in_new_process(function, *arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def table(*headings):
+    """Start a Markdown table."""
+    row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
