@@ -26,8 +26,8 @@ PLAIN = {
 }
 
 
-def slic_and_merging(image, threshold=18):
-    """Merges the neighbours nearest in mean CIELAB colour, up to the threshold."""
+def slic_and_merging(image, threshold=14):
+    """Merges the neighbours nearest in mean CIELAB colour, up to a threshold chosen on train."""
 
     def merge(regions, source, target):
         kept, gone = regions.nodes[target], regions.nodes[source]

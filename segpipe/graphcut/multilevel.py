@@ -66,7 +66,7 @@ def _descend(problem: Problem, least: Floats, start: Ints | None, swaps: bool, s
 
 def _effort(scale: float) -> Effort:
     """The more sites each of a level's stands for, the more its moves can afford."""
-    doubt = 0.41 / scale**0.23
+    doubt = 0.39 / scale**0.23
     return Effort(round(1.7 * scale**0.14), doubt, 0.52 + doubt, round(7 * scale**0.48))
 
 

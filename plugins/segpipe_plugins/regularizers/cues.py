@@ -72,7 +72,7 @@ def total_evidence(cues: Sequence[Cue], sites: Sites, edges: Ints) -> Floats:
         nearby = sites.pick(highest(slope, SNAP_REACH))[:, 0] * SNAP_SHARE + FAINT
         share = np.minimum(here[tails], here[heads]) / np.maximum(nearby[tails], nearby[heads])
         totals[1] *= np.minimum(share, 1)
-    return totals.sum(axis=0)
+    return np.asarray(totals.sum(axis=0))
 
 
 def _smoothed(sites: Sites, feature: Feature, sigma: float) -> tuple[Floats, Floats]:

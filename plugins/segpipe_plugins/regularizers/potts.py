@@ -25,7 +25,7 @@ class Potts(Regularizer):
     """Make it cheaper to cut between unlike samples."""
     cues: tuple[Cue, ...] = ()
     """Evidence of boundaries in an image: each has a kind (gradient, step or histogram), the
-    feature that it is `of`, a sigma and a weight. `snap` keeps a wide one off a boundary's flanks."""
+    feature that it is `of`, a sigma and a weight. `snap` keeps a wide one off an edge's flanks."""
     floor: float = Field(0.0, ge=0, le=1)
     """The share of the weight that the clearest boundary still costs."""
     level: PositiveFloat = 1.0
@@ -50,7 +50,7 @@ class Potts(Regularizer):
         if self.for_sites:
             weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
         if self.centre:
-            offsets = (2 * sites.positions + 1) / np.float32(sites.image.shape[:-1]) - 1
+            offsets = (2 * sites.positions + 1) / np.array(sites.image.shape[:-1], np.float32) - 1
             weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]
         if self.neighbours == 8 or self.level != 1:
             moved = [each.take(edges[:, 0]) != each.take(edges[:, 1]) for each in sites.positions.T]
