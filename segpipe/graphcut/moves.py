@@ -30,8 +30,14 @@ from segpipe.jit import kernel, step
 # The kernel returns to Python after this many sites, so that Ctrl-C is heard.
 SITES_PER_CALL = 200_000
 
+# A large problem's ordinary seeds are taken so many sites at a time, which then stay in the cache.
+STRETCH = 1 << 16
+
 DONE, PAUSED, NEEDS_CUT = range(3)
-PROGRESS = np.dtype([("turn", np.int64), ("turns", np.int64), ("swaps", np.int64), ("gain", float)])
+PROGRESS = np.dtype(
+    [(name, np.int64) for name in ("turn", "turns", "swaps", "first_word", "end_word")]
+    + [("gain", float)]
+)
 SUBSET = np.dtype([("usage", np.int64), ("leaving", np.int64), ("node", np.int64)])
 
 
@@ -72,15 +78,21 @@ class Mover:
         self.problem, self.labels = problem, labels
         self.region = Region.over(len(labels))
         self.network = Network.holding(len(labels) + len(subsets), arcs)
-        progress = np.array([(0, 0, swaps, 0)], PROGRESS)
+        progress = np.array([(0, 0, swaps, 0, len(labels) // WORD + 1, 0)], PROGRESS)
         self.ledger = Ledger(progress, np.arange(count), fees, np.zeros(count), subsets)
         self.flow = maxflow.GraphFloat()
 
     def descend(self, effort: Effort, order: Ints | None = None) -> None:
         """Make moves for the labels in `order`, or for all."""
-        self._sweep(
-            survey(self.problem, self.labels, self.ledger.fees, effort.doubt), effort, order
-        )
+        seeds = survey(self.problem, self.labels, self.ledger.fees, effort.doubt)
+        progress, words = self.ledger.progress[0], len(seeds.bits)
+        # A fragile label's sites have to move together.
+        stretches = 1 if seeds.fragile.any() else max(1, len(self.labels) // STRETCH)
+        for stretch in range(stretches):
+            progress["first_word"] = words * stretch // stretches
+            progress["end_word"] = words * (stretch + 1) // stretches
+            seeds.waiting[:] |= np.uint64(stretch > 0)
+            self._sweep(seeds, effort, order)
 
     def converge(self) -> None:
         """Make moves until a whole sweep of best moves saves nothing."""
@@ -159,7 +171,7 @@ def _take_seeds(costs: Array, labels: Ints, seeds: Seeds, region: Region, ledger
         return False
     alpha, donor, queued = order[progress["turn"] % len(order)], ANY_LABEL, 0
     seeds.waiting[alpha] = 0
-    for word in range(len(seeds.bits)):
+    for word in range(progress["first_word"], progress["end_word"]):
         bits, later = seeds.bits[word, alpha], np.uint64(0)
         while bits:
             place = trailing_zeros(bits)
