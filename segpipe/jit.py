@@ -6,6 +6,7 @@ arrays, and it halves the time to compile.
 """
 
 import inspect
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -30,12 +31,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     # numba notices a change to the kernel's own file only, so name the cache after the others.
-    imported = {
-        inspect.getfile(value.py_func)
-        for value in function.__globals__.values()
-        if is_jitted(value) and value.__module__ != function.__module__
-    }
-    function.__qualname__ += f"_{sum(map(_checksum, imported)):x}"
+    function.__qualname__ += f"_{sum(map(_checksum, _imported(function.__module__))):x}"
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
@@ -69,6 +65,13 @@ def on_first_compile(callback: Callable[[], None]) -> None:
     event.register("numba:compile", FirstCompile())
 
 
+def _imported(module: str) -> set[str]:
+    """The other modules whose compiled functions this one uses, directly or not."""
+    names = vars(sys.modules[module]) if module in sys.modules else {}
+    direct = {value.__module__ for value in names.values() if is_jitted(value)} - {module}
+    return direct.union(*map(_imported, direct))
+
+
 @cache
-def _checksum(path: str) -> int:
-    return zlib.crc32(Path(path).read_bytes())
+def _checksum(module: str) -> int:
+    return zlib.crc32(Path(inspect.getfile(sys.modules[module])).read_bytes())

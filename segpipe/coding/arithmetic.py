@@ -7,9 +7,10 @@ which when encoding is the same one. So the two directions cannot drift apart.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from segpipe.arrays import Array, Ints
-from segpipe.jit import inline, int64, step
+from segpipe.jit import inline, int64, kernel, step
 
 ONE = 1 << 16  # Probabilities are fractions of this.
 _TOP = (1 << 32) - 1
@@ -119,3 +120,23 @@ def code_number(coder: Coder, counts: Ints, number: int) -> int:
         else:
             value = 2 * value + code(coder, int64(ONE // 2), digit)
     return value - 1
+
+
+def code_numbers(coder: Coder, numbers: ArrayLike) -> Ints:
+    """Write numbers that are not negative, or read as many. They share one set of counts."""
+    coded = np.array(numbers, np.int64).ravel()
+    _code_each(coder, new_counts(NUMBER_CONTEXTS), coded)
+    return coded
+
+
+def code_signed(coder: Coder, numbers: ArrayLike) -> Ints:
+    """As `code_numbers`, with 0, -1, 1, -2, ... in the places of 0, 1, 2, 3, ..."""
+    signed = np.asarray(numbers, np.int64)
+    folded = code_numbers(coder, signed << 1 ^ signed >> 63)
+    return folded >> 1 ^ -(folded & 1)
+
+
+@kernel
+def _code_each(coder: Coder, counts: Ints, numbers: Ints) -> None:
+    for index in range(len(numbers)):
+        numbers[index] = code_number(coder, counts, numbers[index])

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from segpipe.arrays import Array
@@ -17,16 +18,15 @@ class Curve(NamedTuple):
     counted_bpp: list[float] | None = None  # The energy's own description length.
 
 
+def squared_error(original: Array, decoded: Array) -> float:
+    """Summed over the pixels and channels of two 8-bit or 16-bit images."""
+    return cv2.norm(np.ascontiguousarray(original), np.ascontiguousarray(decoded), cv2.NORM_L2SQR)
+
+
 def psnr(original: Array, decoded: Array) -> float:
     """In dB, from one mean squared error over all channels; `inf` if the two are equal."""
-    error = sum(
-        np.square(a.astype(float) - b).sum() for a, b in zip(original, decoded, strict=True)
-    )
-    return (
-        10 * math.log10(np.iinfo(original.dtype).max ** 2 * original.size / error)
-        if error
-        else math.inf
-    )
+    error, peak = squared_error(original, decoded), np.iinfo(original.dtype).max
+    return 10 * math.log10(peak**2 * original.size / error) if error else math.inf
 
 
 def bd_rate(curve: Curve, anchor: Curve) -> float | None:

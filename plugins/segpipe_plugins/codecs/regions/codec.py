@@ -1,4 +1,3 @@
-import itertools
 from collections import Counter
 from typing import Literal
 
@@ -7,12 +6,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from segpipe import Codec, Encoded, Pipeline, SegpipeError
 from segpipe.coding.container import Container, damaged, storable_pixels
+from segpipe.coding.tiles import colour_channels, tiles
 from segpipe.files.images import Picture
 from segpipe_plugins.codecs.regions.search import simplify
-from segpipe_plugins.codecs.regions.stream import colour_channels, decode_tile, encode_tile
-
-# Part of the format. Tiles are coded apart, so time and memory grow only in step with the image.
-TILE = 1024
+from segpipe_plugins.codecs.regions.stream import decode_tile, encode_tile
 
 
 class Regions(Codec):
@@ -42,7 +39,7 @@ class Regions(Codec):
         labels, streams, length = np.zeros(pixels.shape[:2], np.int32), [], 0.0
         bits: Counter[str] = Counter()
         power, regions = 2 if self.distortion == "squared" else 1, 0
-        for tile in _tiles(*pixels.shape[:2]):
+        for tile in tiles(*pixels.shape[:2]):
             colours = pixels[tile][..., : colour_channels(pixels.shape[2])]
             simple = simplify(colours, setting, power, self.rounds, pipeline)
             colours[:], labels[tile] = simple.pixels, simple.labels + regions
@@ -55,23 +52,13 @@ class Regions(Codec):
 
     def decode(self, data: bytes) -> Picture:
         container = Container.unpack(data)
-        tiles = _tiles(container.height, container.width)
-        if len(tiles) != len(container.streams):
-            raise damaged(f"it has {len(container.streams)} streams for {len(tiles)} tiles")
+        spans = tiles(container.height, container.width)
+        if len(spans) != len(container.streams):
+            raise damaged(f"it has {len(container.streams)} streams for {len(spans)} tiles")
         pixels = container.blank()
         try:
-            for tile, stream in zip(tiles, container.streams, strict=True):
+            for tile, stream in zip(spans, container.streams, strict=True):
                 decode_tile(stream, pixels[tile])
         except SegpipeError as error:
             raise damaged(error) from error
         return container.picture(pixels)
-
-
-def _tiles(height: int, width: int) -> list[tuple[slice, slice]]:
-    """The fewest tiles, as equal as can be, that are no more than TILE each way; row by row."""
-
-    def spans(length: int) -> list[slice]:
-        count = -(-length // TILE)
-        return [slice(n * length // count, (n + 1) * length // count) for n in range(count)]
-
-    return list(itertools.product(spans(height), spans(width)))

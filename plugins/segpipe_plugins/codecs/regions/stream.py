@@ -10,16 +10,16 @@ import numpy as np
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Ints
 from segpipe.coding.arithmetic import (
-    NUMBER_CONTEXTS,
     ONE,
     Coder,
     code,
-    code_number,
+    code_numbers,
     count,
     estimate,
     new_counts,
 )
 from segpipe.coding.label_map import code_labels
+from segpipe.coding.tiles import colour_channels
 from segpipe.jit import int64, kernel
 
 # Regions share counts beyond this many (region, branch) pairs, which bounds the decoder's memory.
@@ -39,13 +39,8 @@ def decode_tile(stream: bytes, pixels: Array) -> None:
     _code_tile(Coder.decoder(stream), pixels, np.zeros(pixels.shape[:2], np.int32))
 
 
-def colour_channels(channels: int) -> int:
-    """Those before alpha."""
-    return 3 if channels > 2 else 1
-
-
 def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
-    regions = int(_code_numbers(coder, labels.max(keepdims=True).ravel())[0]) + 1
+    regions = int(code_numbers(coder, labels.max(keepdims=True).ravel())[0]) + 1
     if regions > labels.size:
         raise SegpipeError("a tile has more regions than pixels")
     code_labels(coder, labels, regions)
@@ -71,10 +66,10 @@ def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
 
 def _code_keys(coder: Coder, keys: Ints, most: int, key_bits: int) -> Ints:
     """Their number, then the gaps between them."""
-    size = int(_code_numbers(coder, np.array([len(keys) - 1]))[0]) + 1
+    size = int(code_numbers(coder, np.array([len(keys) - 1]))[0]) + 1
     if size > most:
         raise SegpipeError("a tile has more colours than pixels")
-    gaps = _code_numbers(coder, np.resize(np.diff(keys, prepend=-1) - 1, size))
+    gaps = code_numbers(coder, np.resize(np.diff(keys, prepend=-1) - 1, size))
     if gaps.sum(dtype=float) + size > 2**key_bits:
         raise SegpipeError("a colour is out of range")
     return np.cumsum(gaps + 1) - 1
@@ -101,18 +96,6 @@ def _colours(keys: Ints, like: Array) -> Array:
     spread = _spread_bits(channels, 8 * like.itemsize)
     values: Array = spread.searchsorted(keys[:, None] >> np.arange(channels)[::-1] & spread[-1])
     return values.astype(like.dtype)
-
-
-def _code_numbers(coder: Coder, numbers: Ints) -> Ints:
-    numbers = numbers.astype(np.int64)
-    _code_each(coder, new_counts(NUMBER_CONTEXTS), numbers)
-    return numbers
-
-
-@kernel
-def _code_each(coder: Coder, counts: Ints, numbers: Ints) -> None:
-    for index in range(len(numbers)):
-        numbers[index] = code_number(coder, counts, numbers[index])
 
 
 @kernel

@@ -1,0 +1,94 @@
+"""What segpipe's coding methods have in common. `base.MethodCodec` makes a codec of one."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segpipe import SegpipeError
+from segpipe.arrays import Array, Ints
+from segpipe.coding.arithmetic import Coder, code_numbers
+from segpipe.coding.container import damaged
+
+MOST_BYTES_PER_SAMPLE = 8  # Far above what noise takes.
+
+
+class Coded(NamedTuple):
+    streams: list[bytes]
+    bits: Counter[str]  # By part: labels, models and data.
+    labels: Callable[[], Ints]  # For each pixel.
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A method's choices at one lambda. Where it can, it puts off coding them until asked."""
+
+    codec: str
+    error: float  # The sum of squares, on a 0 to 255 scale.
+    code: Callable[[], Coded]
+
+    @cached_property
+    def coded(self) -> Coded:
+        return self.code()
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.coded.streams))
+
+
+# Takes lambda, in bits for each unit of squared error; `inf` allows no error.
+Drafter = Callable[[float], Draft]
+Streams = Iterator[bytes]
+
+
+class Meter:
+    """A coder, and where its bits went."""
+
+    def __init__(self, coder: Coder) -> None:
+        self.coder, self.bits = coder, Counter(labels=0, models=0, data=0)
+
+    @classmethod
+    def writing(cls, samples: int) -> "Meter":
+        return cls(Coder.encoder(MOST_BYTES_PER_SAMPLE * samples + 1024))
+
+    def book(self, part: str) -> None:
+        """Put all that was coded since the last call down to this part."""
+        self.bits[part] += 8 * self.coder.position - self.bits.total()
+
+
+def finish(meters: Iterable[Meter], labels: Callable[[], Ints]) -> Coded:
+    coded = Coded([], Counter(), labels)
+    for meter in meters:
+        coded.streams.append(meter.coder.finish())
+        coded.bits.update(meter.bits)
+    return coded
+
+
+def readers(streams: Streams, count: int) -> list[Meter]:
+    meters = [Meter(Coder.decoder(stream)) for stream in itertools.islice(streams, count)]
+    if len(meters) < count:
+        raise damaged("it has too few streams")
+    return meters
+
+
+def code_edition(coder: Coder) -> None:
+    """A method's first number names its coding tools and priors. So far there is only 0."""
+    if edition := code_numbers(coder, 0)[0]:
+        raise SegpipeError(f"the file has edition {edition} of its codec; upgrade segpipe to read it")
+
+
+def code_bounded(coder: Coder, numbers: ArrayLike, most: ArrayLike, what: str) -> Ints:
+    coded = code_numbers(coder, numbers)
+    if (coded > np.asarray(most)).any():
+        raise damaged(f"its {what} is out of range")
+    return coded
+
+
+def level_size(pixels: Array) -> int:
+    """How many of the pixels' own values make one on a 0 to 255 scale."""
+    return int(np.iinfo(pixels.dtype).max // 255)

@@ -1,0 +1,60 @@
+"""Logistic mixing: a decision's logit is a weighted sum of inputs, and the weights keep learning.
+
+The inputs are other predictions' logits, or a network's last hidden layer. Each decision names two
+sets of weights, which add up: usually one for its own kind, and one that many kinds share.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segpipe.arrays import Array, Ints
+from segpipe.coding.arithmetic import ONE, Coder, code
+from segpipe.coding.fixed import BIT, CERTAIN, log2, logistic
+from segpipe.coding.network import LANES
+from segpipe.jit import inline, int64
+
+WEIGHT_BITS = 20
+YOUTH = 32  # A set's learning rate has `eagerness` / (YOUTH + its uses) added to it.
+
+_STATE = np.dtype(
+    [("inputs", np.int16, LANES)]
+    + [(name, np.int64) for name in ("rate", "eagerness", "counting", "cost")]
+)
+_SET = np.dtype([("weights", np.int32, LANES), ("uses", np.int64)])
+
+
+class Mixer(NamedTuple):
+    """While the state's `counting` is set, decisions only add to its `cost`, in 1/256 bit."""
+
+    state: Array  # One _STATE record.
+    sets: Array
+
+    @classmethod
+    def of(cls, weights: Ints, rate: int, eagerness: int = 0) -> "Mixer":
+        """Take (sets, LANES) first weights. Learning rates are in 1/65536."""
+        mixer = cls(np.zeros(1, _STATE), np.zeros(len(weights), _SET))
+        mixer.state["rate"], mixer.state["eagerness"] = rate, eagerness
+        mixer.sets["weights"] = weights
+        return mixer
+
+
+@inline
+def code_mixed(coder: Coder, mixer: Mixer, first: int, second: int, bit: int) -> int:
+    state, total = mixer.state[0], 0
+    inputs, one, other = state["inputs"], mixer.sets[first], mixer.sets[second]
+    for lane in range(LANES):
+        total += int64(np.int32(one["weights"][lane] + other["weights"][lane])) * inputs[lane]
+    probability = min(max(logistic(total >> WEIGHT_BITS) // (CERTAIN // ONE), 1), ONE - 1)
+    if state["counting"]:
+        state["cost"] += 16 * BIT - log2(probability if bit else ONE - probability)
+        return bit
+    bit = code(coder, probability, bit)
+    error = bit * (ONE - 1) - probability
+    for chosen in one, other:
+        rate = state["rate"] + state["eagerness"] // (YOUTH + chosen["uses"])
+        chosen["uses"] += 1
+        push = int64(np.int32(error * rate >> 4))
+        for lane in range(LANES):
+            chosen["weights"][lane] += (push * inputs[lane] + (1 << 15)) >> 16
+    return bit

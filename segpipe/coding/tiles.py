@@ -1,0 +1,26 @@
+"""The parts of an image that are coded apart, so that time and memory grow in step with it."""
+
+import itertools
+
+TILE = 1024  # Part of the format.
+
+Tile = tuple[slice, slice]
+
+
+def tiles(height: int, width: int, grain: int = 1) -> list[Tile]:
+    """The fewest tiles, as equal as can be, that are no more than TILE each way; row by row.
+
+    Their sides are multiples of `grain`, so the last ones may reach past the image.
+    """
+
+    def spans(length: int) -> list[slice]:
+        count, grains = -(-length // TILE), -(-length // grain)
+        ends = [n * grains // count * grain for n in range(count + 1)]
+        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+    return list(itertools.product(spans(height), spans(width)))
+
+
+def colour_channels(channels: int) -> int:
+    """Those before alpha."""
+    return 3 if channels > 2 else 1

@@ -1,0 +1,20 @@
+"""Using every core within one job. Kernels release the GIL, so threads do."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_THREADS = 8  # Each holds a tile's work space.
+
+
+def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    items = list(items)
+    threads = min(len(items), os.cpu_count() or 1, MOST_THREADS)
+    if threads < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))
