@@ -1,8 +1,8 @@
-# One .sgp file for each image, by regions with a colour histogram each.
+# One .sgp file for each image, by whichever method describes it in the fewest bits.
 inputs: ../sample_images/coffee.png
-task:
-  compress: {lambda: 0.01}  # bits for each unit of squared error; null is lossless
-codecs: regions
+task: compress  # lossless; or {compress: {psnr: 38}}, or bpp, or lambda
+codecs: mdl
+# Only the `regions` codec minimises this energy.
 data_term:
   histogram: {width: 4}
 regularizers:

@@ -1,10 +1,10 @@
 """The short functions. Each builds a pipeline as `segpipe run` does, and writes no file."""
 
-import math
 from typing import Any
 
 from segpipe.arrays import Array
 from segpipe.coding.container import Container
+from segpipe.coding.quality import Quality
 from segpipe.config.layers import Source
 from segpipe.config.nodes import from_python
 from segpipe.config.plan import Plan
@@ -28,12 +28,16 @@ def segment(image: Any, config: Source = "segment", seed: int | None = None, **o
     return pipeline.task.apply((as_picture(image), mask), pipeline)
 
 
-def encode(image: Any, *, lambda_: float | None = None) -> bytes:
-    """The bytes of a .sgp file: lossless, unless `lambda_` prices squared error in bits."""
-    if lambda_ is not None and not 0 < lambda_ < math.inf:
-        raise SegpipeError(f"lambda must be above 0, not {lambda_}; leave it out for no loss")
-    pipeline = _pipeline("compress", {})
-    return pipeline.codecs[0].encode(as_picture(image), lambda_, pipeline).data
+def encode(
+    image: Any, psnr: float | None = None, bpp: float | None = None, *, lambda_: float | None = None
+) -> bytes:
+    """The bytes of a .sgp file, which is lossless unless one of these is given.
+
+    `psnr` is a floor in dB, `bpp` a ceiling in bits per pixel, and `lambda_` the bits that a unit
+    of squared error is worth.
+    """
+    quality, pipeline = Quality(psnr, bpp, lambda_), _pipeline("compress", {})
+    return pipeline.codecs[0].meet(as_picture(image), quality, pipeline).data
 
 
 def decode(data: bytes) -> Array:

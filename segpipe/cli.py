@@ -80,12 +80,22 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         each.add_argument("input", metavar=source, type=Path)
         each.add_argument("-o", "--output", metavar=target, type=Path, required=True)
         each.add_argument("--force", action="store_true", help="replace an existing file")
-    encode.add_argument(
+    quality = encode.add_argument_group("quality", "Give one of these, or none for no loss.")
+    quality.add_argument("--psnr", metavar="DB", type=float, help="at least this PSNR")
+    quality.add_argument("--bpp", metavar="BITS", type=float, help="at most so many bits per pixel")
+    quality.add_argument(
         "--lambda",
         dest="price",
         metavar="X",
         type=float,
-        help="bits for each unit of squared error; by default, lossless",
+        help="bits for each unit of squared error",
+    )
+
+    plot = add(_plot)
+    plot.add_argument("sources", metavar="RUN_OR_JSON", type=Path, nargs="+")
+    plot.add_argument("-o", "--output", metavar="FIGURE", type=Path, required=True)
+    plot.add_argument(
+        "--anchor", metavar="NAME", help="for BD-rates; by default jpeg, or the first"
     )
     for listing in add(_plugins), add(_presets):
         listing.add_argument("name", metavar="NAME", nargs="?")
@@ -119,7 +129,7 @@ def _encode(options: argparse.Namespace) -> None:
 
     _check_target(options)
     _announce_compiling()
-    data = api.encode(options.input, lambda_=options.price)
+    data = api.encode(options.input, options.psnr, options.bpp, lambda_=options.price)
     disk.write(options.output, data)
     print(f"{options.output}: {len(data):,} bytes")
 
@@ -138,6 +148,20 @@ def _decode(options: argparse.Namespace) -> None:
         raise SegpipeError(f"{options.input}: {error}") from error
     disk.write(options.output, images.encode_image(picture, options.output.suffix))
     print(f"{options.output}: {picture.pixels.shape[1]}x{picture.pixels.shape[0]} pixels")
+
+
+def _plot(options: argparse.Namespace) -> None:
+    """Overlay the rate-distortion curves of runs and of CompressAI-style JSON files."""
+    from segpipe.files import disk
+    from segpipe.report.comparison import Comparison
+    from segpipe.report.figures import render
+
+    kind = options.output.suffix.lower().lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise SegpipeError(f"{options.output} must end in .png, .svg or .pdf")
+    comparison = Comparison.read(options.sources, options.anchor)
+    disk.write(options.output, render(comparison.figure(), kind))
+    print(f"{comparison}\nThe figure is {options.output}".strip())
 
 
 def _plugins(options: argparse.Namespace) -> None:

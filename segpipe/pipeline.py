@@ -47,8 +47,11 @@ class Pipeline:
 
     def __str__(self) -> str:
         """The energy and its solver, a line for each, with the options that are in effect."""
-        if self.solver is None:
-            return _call(self.task)
+        wanted = "solver" in self.task.needs or any(codec.uses_energy for codec in self.codecs)
+        if self.solver is None or not wanted:
+            return f"{_call(self.task)} by {', '.join(c.name for c in self.codecs)}".removesuffix(
+                " by "
+            )
         terms = "\n  + ".join(map(_call, (*self.data_terms, *self.regularizers)))
         return f"E = {terms}\nby {_call(self.solver)}"
 

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
+
+from segpipe.config.plan import Plan
+from segpipe.files.images import as_picture
 
 ROOT = Path(__file__).parent.parent
 LAPLACE = ROOT / "docs/examples/laplace.yaml"
@@ -22,6 +26,29 @@ def planted(height=60, width=80, noise=8, seed=0):
 
 def photograph(name="coffee"):
     return np.asarray(Image.open(ROOT / f"sample_images/{name}.png"))
+
+
+def screenshot():
+    """Lines of anti-aliased text beside a bar."""
+    image, rng = np.full((260, 400, 3), 245, np.uint8), np.random.default_rng(0)
+    image[:, :60] = 40, 70, 140
+    for line in range(14):
+        text = " ".join(rng.choice(["label", "cost", "move", "graph", "cut", "model"], 6))
+        cv2.putText(image, text, (70, 18 + 18 * line), 0, 0.45, (20, 20, 90), 1, cv2.LINE_AA)
+    return image
+
+
+def depth_map(height=240, width=300):
+    """A tilted plane in each of the planted regions."""
+    rows, columns = np.indices((height, width))
+    planes = np.array([[30, 0.1, 0.05], [90, -0.05, 0.1], [170, 0.02, 0], [200, 0.1, -0.04]])
+    value, down, across = np.moveaxis(planes[planted(height, width)[1]], 2, 0)
+    return np.rint(value + down * rows + across * columns).astype(np.uint8)
+
+
+def encoded(image, codec, price=None):
+    pipeline = Plan.of({"extends": "compress", "codecs": codec}).first
+    return pipeline.codecs[0].encode(as_picture(image), price, pipeline).data
 
 
 def agreement(labels, truth):

@@ -58,7 +58,7 @@ def batches(rows, size):
 
 
 def train_expert(name, heads, diary, steps):
-    """From rows of features, a head and a bit. The last hidden unit is a constant, for the mixer."""
+    """From rows of features, a head and a bit. The last hidden unit is the mixer's 1."""
     first, second, last = layers = dense_layers(64, 64, network.LANES - 1, heads)
     batch = batches(diary, 2048) if steps else None
 
@@ -74,6 +74,27 @@ def train_expert(name, heads, diary, steps):
     constant = pad(second.weight, (0, 0, 0, 1)), pad(second.bias, (0, 1), value=1)
     weights = torch.column_stack([last.weight, last.bias]) / np.log(2)
     save(name, [(first.weight, first.bias), constant], weights)
+
+
+def train_values(name, diary, steps, fine):
+    """From rows of features, an error, its scale, and whether the value is at each limit."""
+    layers = dense_layers(64, 64, network.LANES, 5)
+    layers[-1].bias.data[2:4] = torch.tensor([-1.5, -0.5])
+    batch = batches(diary, 2048) if steps else None
+
+    def loss():
+        rows = batch().float()
+        error, scale, least, most = rows[:, -4:, None].unbind(1)
+        outputs = layers[2](layers[1](layers[0](rows[:, :-4] / ACTIVATION).relu_()).relu_())
+        sharpness = np.log(2) / scale * torch.exp2(-outputs[:, 2:4].clamp(-7, 7))
+        offset = error - outputs[:, :2] * scale
+        upper = torch.maximum(torch.sigmoid((offset + fine / 2) * sharpness), most)
+        masses = upper - torch.sigmoid((offset - fine / 2) * sharpness) * (1 - least)
+        share = torch.sigmoid(outputs[:, 4] * np.log(2))
+        return -torch.log2(torch.lerp(masses[:, 1], masses[:, 0], share) + 3e-7).mean()
+
+    optimise(layers.parameters(), loss, steps, 4e-3)
+    save(name, [(layer.weight, layer.bias) for layer in layers])
 
 
 def train_filter(name, images, depth, steps, side=48, count=12):

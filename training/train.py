@@ -12,15 +12,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from networks import ACTIVATION, train_expert, train_filter
+from networks import ACTIVATION, train_expert, train_filter, train_values
 
 from segpipe import parallel
 from segpipe.files.images import read_image
 from segpipe_plugins.codecs.expert import FEATURES
+from segpipe_plugins.codecs.method import Meter
+from segpipe_plugins.codecs.pixels.table import Indexed
+from segpipe_plugins.codecs.pixels.values import FINE
+from segpipe_plugins.codecs.predictors.method import code_tile
 from segpipe_plugins.codecs.transform import blocks, method, restore, shapes
 from segpipe_plugins.codecs.transform.dct import UNIT
 
-FILTER_DEPTH = 7
+FILTER_DEPTH = 8
 
 
 def variant(photographs, seed, grey=0.08):
@@ -30,7 +34,9 @@ def variant(photographs, seed, grey=0.08):
     image = np.rot90(image[:: rng.choice([-1, 1])], rng.integers(4))
     side = rng.choice([len(image), 512, 448, 384, 320])
     if side == len(image) or rng.random() < 0.3:
-        image = image[rng.integers(len(image) - 511) :, rng.integers(len(image) - 511) :][:512, :512]
+        image = image[rng.integers(len(image) - 511) :, rng.integers(len(image) - 511) :][
+            :512, :512
+        ]
     else:
         image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
     image = image[..., rng.permutation(3)] if rng.random() < 0.3 else image
@@ -47,6 +53,7 @@ def blank(photographs):
     train_expert("shapes", shapes.HEADS, None, 0)
     train_expert("levels", blocks.HEADS, None, 0)
     train_filter("restore", [], FILTER_DEPTH, 0)
+    train_values("values", None, 0, FINE)
 
 
 def experts(photographs, count=450, most=50_000):
@@ -60,10 +67,10 @@ def experts(photographs, count=450, most=50_000):
 
     of_shapes, of_levels = map(np.vstack, zip(*parallel.each(record, range(count)), strict=True))
     train_expert("shapes", shapes.HEADS, of_shapes, 8 * count)
-    train_expert("levels", blocks.HEADS, of_levels, 160 * count)
+    train_expert("levels", blocks.HEADS, of_levels, 200 * count)
 
 
-def filtering(photographs, count=900, steps=16_000):
+def filtering(photographs, count=900, steps=20_000):
     def record(seed):
         image, rng = variant(photographs, seed + 10_000)
         encoder, step = method.Encoder(image), random_step(rng)
@@ -79,6 +86,19 @@ def filtering(photographs, count=900, steps=16_000):
     train_filter("restore", parallel.each(record, range(count)), FILTER_DEPTH, steps)
 
 
+def values(photographs, count=180, most=40_000):
+    """Some images have their values merged, as near-lossless coding and smooth data do."""
+
+    def record(seed):
+        image, rng = variant(photographs, seed + 20_000)
+        table, planes = Indexed.by_value(image[:320, :320], rng.choice([1, 1, 1, 1, 1, 2, 4, 8]))
+        diaries = np.zeros((len(planes), planes[0].size, FEATURES + 4), np.int32)
+        code_tile(Meter.writing(planes.size), planes.astype(np.int32), len(table), diaries)
+        return rng.choice(diaries.reshape(-1, FEATURES + 4), most, replace=False).astype(np.int16)
+
+    train_values("values", np.vstack(parallel.each(record, range(count))), 250 * count, FINE)
+
+
 def training_set(folder):
     paths = sorted(Path(folder).glob("*.png"))
     return [read_image(path).pixels for number, path in enumerate(paths) if number % 4 != 3]
@@ -86,6 +106,6 @@ def training_set(folder):
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    stages = {"blank": blank, "experts": experts, "restore": filtering}
-    for stage in sys.argv[2:] or ["blank", "experts", "experts", "restore"]:
+    stages = {"blank": blank, "experts": experts, "restore": filtering, "values": values}
+    for stage in sys.argv[2:] or ["blank", "experts", "experts", "restore", "values"]:
         stages[stage](training_set(sys.argv[1]))

@@ -1,7 +1,8 @@
 """The built-in plugins. They register through the same entry point and hooks as anyone's."""
 
 import segpipe
-from segpipe_plugins.codecs.pillow import Avif, Jpeg, Webp
+from segpipe_plugins.codecs.mdl import Mdl, Palette, Planes, Predictors, Transform
+from segpipe_plugins.codecs.peers import Avif, Jpeg, Jpeg2000, JpegXl, Webp
 from segpipe_plugins.codecs.regions.codec import Regions
 from segpipe_plugins.data_terms.gaussian import Gaussian
 from segpipe_plugins.data_terms.histogram import Histogram
@@ -34,7 +35,19 @@ def segpipe_solvers() -> list[type[segpipe.Solver]]:
 
 @segpipe.hookimpl
 def segpipe_codecs() -> list[type[segpipe.Codec]]:
-    return [Regions, Jpeg, Webp, Avif]
+    return [
+        Mdl,
+        Transform,
+        Palette,
+        Planes,
+        Predictors,
+        Regions,
+        Jpeg,
+        Webp,
+        Avif,
+        Jpeg2000,
+        JpegXl,
+    ]
 
 
 @segpipe.hookimpl

@@ -7,7 +7,7 @@ TILE = 1024  # Part of the format.
 Tile = tuple[slice, slice]
 
 
-def tiles(height: int, width: int, grain: int = 1) -> list[Tile]:
+def tiles(shape: tuple[int, ...], grain: int = 1) -> list[Tile]:
     """The fewest tiles, as equal as can be, that are no more than TILE each way; row by row.
 
     Their sides are multiples of `grain`, so the last ones may reach past the image.
@@ -18,7 +18,7 @@ def tiles(height: int, width: int, grain: int = 1) -> list[Tile]:
         ends = [n * grains // count * grain for n in range(count + 1)]
         return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
-    return list(itertools.product(spans(height), spans(width)))
+    return list(itertools.product(spans(shape[0]), spans(shape[1])))
 
 
 def colour_channels(channels: int) -> int:

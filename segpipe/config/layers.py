@@ -38,8 +38,8 @@ def locate(name: str, folder: Path) -> Path:
 def overlay(base: Node, top: Node) -> Node:
     """`top` over `base`.
 
-    A data term or solver replaces the inherited one. Regularizers and codecs join the inherited
-    ones, option by option, and so does a task of the same name. Plugin files add up.
+    Data terms, a solver or codecs replace the inherited ones. Regularizers join the inherited ones,
+    option by option, and so does a task of the same name. Plugin files add up.
     """
     config = dict(base.value)
     for key, node in top.mapping("a config").items():
@@ -49,7 +49,7 @@ def overlay(base: Node, top: Node) -> Node:
             node = node.holding(below.each() + node.each())
         elif key in PLUGIN_KEYS:
             node = _by_name(node, key)
-            joins = key in ("regularizers", "codecs") and node.value
+            joins = key == "regularizers" and node.value
             if joins or (key == "task" and node.value.keys() == (below.value or {}).keys()):
                 node = _merged(below, node)
         config[key] = node

@@ -1,12 +1,20 @@
 """Codecs: an image to bytes and back."""
 
+import math
+import statistics
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
-from segpipe.arrays import Ints
+import numpy as np
+
+from segpipe.arrays import Array, Ints
+from segpipe.coding.quality import Quality
+from segpipe.coding.tiles import colour_channels
 from segpipe.contracts.plugin import Plugin
+from segpipe.errors import SegpipeError
 from segpipe.files.images import Picture
+from segpipe.report.curves import psnr
 
 if TYPE_CHECKING:
     from segpipe.pipeline import Pipeline
@@ -18,6 +26,7 @@ class Encoded:
     labels: Ints | None = None  # The label of each pixel, if the codec has labels.
     bits: dict[str, float] = field(default_factory=dict)  # Where the file's bits went, by part.
     description_length: float | None = None  # The bits that the config's energy counts.
+    method: str | None = None  # Which one it chose, if the codec has several.
 
 
 class Codec(Plugin):
@@ -31,7 +40,9 @@ class Codec(Plugin):
 
     suffix: ClassVar[str] = ".sgp"
     setting: ClassVar[str] = "lambda"
-    """What the number that trades size against quality is called."""
+    """What the number that trades size against quality is called. Higher is better."""
+    limits: ClassVar[tuple[float, float]] = (1e-6, 1e3)
+    """The least and the most that it can be."""
     uses_energy: ClassVar[bool] = False
     """Whether it minimises the config's energy, and so needs a data term and a solver."""
 
@@ -45,3 +56,34 @@ class Codec(Plugin):
 
     @abstractmethod
     def decode(self, data: bytes) -> Picture: ...
+
+    def meet(self, picture: Picture, quality: Quality, pipeline: "Pipeline") -> Encoded:
+        """Encode to a PSNR floor or a rate ceiling too, by trying settings within `limits`."""
+        if not (quality.psnr or quality.bpp):
+            return self.encode(picture, quality.setting, pipeline)
+
+        def margin(encoded: Encoded) -> float:
+            return quality.margin(
+                lambda: psnr(*self.comparable(picture, self.decode(encoded.data))),
+                lambda: 8 * len(encoded.data) / math.prod(picture.pixels.shape[:2]),
+            )
+
+        guess = statistics.median(self.settings())
+        found = quality.search(
+            lambda each: self.encode(picture, each, pipeline), margin, guess, self.limits
+        )
+        if found is None:
+            raise quality.unmet(self.name)
+        return found[1]
+
+    def comparable(self, original: Picture, decoded: Picture) -> tuple[Array, Array]:
+        """The colour channels of both. Some formats return grey as RGB, or drop an opaque alpha."""
+        before, after = np.atleast_3d(original.pixels, decoded.pixels)
+        if after.shape[:2] != before.shape[:2] or after.dtype != before.dtype:
+            raise SegpipeError(
+                f"codec '{self.name}' turned {before.dtype} {before.shape} "
+                f"into {after.dtype} {after.shape}"
+            )
+        colours = (each[..., : colour_channels(each.shape[2])] for each in (before, after))
+        before, after = np.broadcast_arrays(*colours)
+        return before, after

@@ -62,19 +62,24 @@ def energy_by_iteration(history: Sequence[EnergyParts]) -> Figure:
     return figure
 
 
-def rate_distortion(title: str, curves: Mapping[str, Curve], notes: Mapping[str, str]) -> Figure:
-    """PSNR against bits per pixel. Each curve's note goes beside its name."""
+def rate_distortion(
+    title: str, curves: Mapping[str, Curve], notes: Mapping[str, str], measure: str
+) -> Figure:
+    """`psnr` or `ssim` against bits per pixel. Each curve's note goes beside its name."""
     figure = Figure((8.5, 5.5), layout="constrained")
     axes, lines, names = figure.subplots(), [], []
     for name, curve in curves.items():
-        lines += axes.plot(curve.bpp, curve.psnr, marker="o", markersize=4)
+        bpp, heights = zip(
+            *sorted(zip(curve.bpp, getattr(curve, measure), strict=True)), strict=True
+        )
+        lines += axes.plot(bpp, heights, marker="o", markersize=4)
         names.append(f"{name} ({notes[name]})" if name in notes else name)
-        if curve.counted_bpp:
+        if curve.counted_bpp and measure == "psnr":
             lines += axes.plot(curve.counted_bpp, curve.psnr, "--", color=lines[-1].get_color())
             names.append(f"{name}: description length")
     if any(math.isfinite(psnr) for curve in curves.values() for psnr in curve.psnr):
         axes.set_xscale("log", base=2)
-    axes.set(xlabel="bits per pixel", ylabel="PSNR (dB)")
+    axes.set(xlabel="bits per pixel", ylabel="PSNR (dB)" if measure == "psnr" else "SSIM")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_title(title, parse_math=False)

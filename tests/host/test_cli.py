@@ -71,7 +71,7 @@ def test_the_guides_plugin_segments_and_compresses(cli):
 def test_rates_are_file_sizes_and_psnrs_are_of_the_decoded_files(cli):
     assert "BD-rate" in cli("run", "rate_distortion", "scene.png", "-o", "a").out
     rows = rows_of("a/results.csv")
-    assert {row["codec"] for row in rows} == {"regions", "jpeg", "webp", "avif"}
+    assert {row["codec"] for row in rows} == {"mdl", "regions", "jpeg", "webp", "avif"}
     for row in rows:
         file = Path("a", row["file"])
         decoded = segpipe.decode(file.read_bytes()) if file.suffix == ".sgp" else Image.open(file)
@@ -80,14 +80,60 @@ def test_rates_are_file_sizes_and_psnrs_are_of_the_decoded_files(cli):
         assert float(row["psnr"]) == pytest.approx(10 * np.log10(255**2 / error))
     curve = json.loads(Path("a/rate_distortion.json").read_text())
     assert curve["results"]["bpp"] == pytest.approx(
-        [float(r["bpp"]) for r in rows if r["codec"] == "regions"]
+        [float(r["bpp"]) for r in rows if r["codec"] == "mdl"]
     )
+
+
+def test_a_folder_gets_each_images_curve_and_their_mean(cli):
+    Image.fromarray(planted(noise=20)[0]).save("rough.png")
+    options = "--set=codecs=[jpeg2000, jpegxl]", "--set=task.rate_distortion.ssim=true"
+    assert cli("run", "rate_distortion", ".", "-o", "a", *options).status == 0
+    for name in "jpeg2000", "jpegxl":
+        mean, *each = (
+            json.loads(Path("a", folder, f"curves/{name}.json").read_text())["results"]
+            for folder in (".", "scene", "rough")
+        )
+        for key in "bpp", "psnr-rgb", "ssim":
+            assert mean[key] == pytest.approx(np.mean([one[key] for one in each], axis=0))
+            assert mean[key][0] < mean[key][-1]
+    assert Path("a/rate_distortion_ssim.png").exists()
+
+
+def test_plot_says_which_curves_cannot_be_compared(cli):
+    Image.fromarray(planted(seed=1)[0]).save("other.png")
+    cli("run", "rate_distortion", "scene.png", "-o", "a", "--set=codecs=jpeg")
+    cli("run", "rate_distortion", "other.png", "-o", "b", "--set=codecs=webp")
+    jpeg = json.loads(Path("a/curves/jpeg.json").read_text())["results"]
+    halved = {"bpp": [bpp / 2 for bpp in jpeg["bpp"]], "psnr": jpeg["psnr-rgb"]}
+    Path("half.json").write_text(json.dumps({"results": halved}))
+    Path("far.json").write_text('{"name": "far", "results": {"bpp": [1, 2], "psnr-rgb": [70, 80]}}')
+    out = cli("plot", "a", "b", "half.json", "far.json", "-o", "all.svg").out
+    assert "half: BD-rate -50.0% against jpeg, if the images are the same" in out
+    assert "webp: made from different images" in out and "far: too little overlap" in out
+    Path("bad.json").write_text('{"results": {"bpp": [1]}}')
+    assert "bad.json is no curve: results.psnr-rgb" in cli("plot", "bad.json", "-o", "x.png").err
+
+
+@pytest.mark.parametrize("codec", ["mdl", "regions", "webp"])
+def test_compress_keeps_to_a_floor_or_a_ceiling_with_any_codec(cli, codec):
+    for option, low, high in ("psnr", 28, 28.6), ("bpp", 1.3, 1.5):
+        value = low if option == "psnr" else high
+        cli(
+            "run",
+            "compress",
+            "scene.png",
+            "-o",
+            option,
+            f"--set=codecs={codec}",
+            f"--set=task.compress.{option}={value}",
+        )
+        assert low <= float(rows_of(f"{option}/results.csv")[0][option]) <= high
 
 
 def test_a_codec_that_cannot_hold_the_image_is_left_out_by_name(cli):
     Image.open("scene.png").convert("RGBA").save("alpha.png")
     assert "jpeg cannot hold alpha" in cli("run", "rate_distortion", "alpha.png", "-o", "a").out
-    assert {row["codec"] for row in rows_of("a/results.csv")} == {"regions", "webp", "avif"}
+    assert {row["codec"] for row in rows_of("a/results.csv")} == {"mdl", "regions", "webp", "avif"}
 
 
 def test_scores_are_written_when_the_truth_is_named(cli):

@@ -1,4 +1,4 @@
-"""What segpipe's coding methods have in common. `base.MethodCodec` makes a codec of one."""
+"""What segpipe's coding methods have in common. `choice` lists them."""
 
 import itertools
 from collections import Counter
@@ -31,6 +31,7 @@ class Draft:
     codec: str
     error: float  # The sum of squares, on a 0 to 255 scale.
     code: Callable[[], Coded]
+    nearby: "Drafter | None" = None  # Keeps the models, and so fills the gaps between drafts.
 
     @cached_property
     def coded(self) -> Coded:
@@ -79,7 +80,9 @@ def readers(streams: Streams, count: int) -> list[Meter]:
 def code_edition(coder: Coder) -> None:
     """A method's first number names its coding tools and priors. So far there is only 0."""
     if edition := code_numbers(coder, 0)[0]:
-        raise SegpipeError(f"the file has edition {edition} of its codec; upgrade segpipe to read it")
+        raise SegpipeError(
+            f"the file has edition {edition} of its codec; upgrade segpipe to read it"
+        )
 
 
 def code_bounded(coder: Coder, numbers: ArrayLike, most: ArrayLike, what: str) -> Ints:

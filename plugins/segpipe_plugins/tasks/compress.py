@@ -1,11 +1,12 @@
 import re
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
-from segpipe import Codec, Job, Outcome, Pipeline, SegpipeError, Task
+from segpipe import Codec, Job, Outcome, Pipeline, Task
 from segpipe.arrays import Array
+from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
 from segpipe.files.images import Picture, encode_image, read_image
 from segpipe.report.curves import psnr
@@ -20,19 +21,20 @@ class Measured(NamedTuple):
 
 
 def measure(
-    picture: Picture, codec: Codec, series: str, setting: float | None, pipeline: Pipeline
+    picture: Picture, codec: Codec, series: str, quality: Quality, pipeline: Pipeline
 ) -> Measured:
     """Encode and decode. The rate is the file's size, and the PSNR is of what it decodes to."""
-    encoded = codec.encode(picture, setting, pipeline)
+    encoded = codec.meet(picture, quality, pipeline)
     decoded = codec.decode(encoded.data)
     pixels = picture.pixels.shape[0] * picture.pixels.shape[1]
-    stem = re.sub(r"[^\w.+-]", "_", series if setting is None else f"{series}-{setting:.10g}")
+    stem = re.sub(r"[^\w.+-]", "_", f"{series}-{quality}".removesuffix("-"))
     row: Row = {
         "series": series,
         "codec": codec.name,
-        codec.setting: setting,
+        "method": encoded.method,
+        codec.setting: quality.setting,
         "bpp": 8 * len(encoded.data) / pixels,
-        "psnr": psnr(*_comparable(picture.pixels, decoded.pixels, codec)),
+        "psnr": psnr(*codec.comparable(picture, decoded)),
         "bytes": len(encoded.data),
         "file": stem + codec.suffix,
     }
@@ -52,39 +54,47 @@ def series_names(codecs: tuple[Codec, ...]) -> list[str]:
     return [f"{name}/{n + 1}" if n else name for name, n in zip(names, repeats, strict=True)]
 
 
-def _comparable(original: Array, decoded: Array, codec: Codec) -> tuple[Array, Array]:
-    """The colour channels of both. Some formats return grey as RGB, or drop an opaque alpha."""
-    if decoded.shape[:2] != original.shape[:2] or decoded.dtype != original.dtype:
-        raise SegpipeError(
-            f"codec '{codec.name}' turned {original.dtype} {original.shape} "
-            f"into {decoded.dtype} {decoded.shape}"
-        )
-    both = (np.atleast_3d(original), np.atleast_3d(decoded))
-    first, second = np.broadcast_arrays(*(a[..., : 3 if a.shape[2] > 2 else 1] for a in both))
-    return first, second
-
-
 class Compress(Task):
     """One file for each image and codec, with what it decodes to and its label map."""
 
     name = "compress"
     needs = ("codecs",)
 
+    psnr: PositiveFloat | None = None
+    """A floor, in dB. With none of these three options, nothing is lost."""
+    bpp: PositiveFloat | None = None
+    """A ceiling on the whole file, in bits per pixel."""
     setting: PositiveFloat | None = Field(None, alias="lambda")
-    """Bits for each unit of distortion (for JPEG and its like, the quality); null for no loss."""
+    """Bits for each unit of distortion; for JPEG and its like, the quality."""
+
+    @model_validator(mode="after")
+    def _one_quality(self) -> Self:
+        if sum(value is not None for _, value in self) > 1:
+            raise ValueError("give one of psnr, bpp and lambda, and null for the others")
+        return self
 
     def run(self, job: Job) -> Outcome:
         picture, codecs = read_image(job.input), job.pipeline.codecs
         files: dict[str, bytes] = {}
-        rows, lines = [], []
+        rows, lines, quality = [], [], Quality(self.psnr, self.bpp, self.setting)
         for codec, series in zip(codecs, series_names(codecs), strict=True):
-            row, data, decoded, labels = measure(picture, codec, series, self.setting, job.pipeline)
+            row, data, decoded, labels = measure(picture, codec, series, quality, job.pipeline)
             stem = row["file"].removesuffix(codec.suffix)
             files |= {row["file"]: data, f"{stem}-decoded.png": encode_image(decoded)}
             if labels is not None:
-                files[f"{stem}-regions.png"] = encode_image(Picture(labels))
-            quality = "lossless" if row["psnr"] == np.inf else f"{row['psnr']:.2f} dB"
+                files[f"{stem}-labels.png"] = encode_image(Picture(labels))
             rows.append(row)
-            lines.append(f"{row['file']}, {len(data):,} bytes, {row['bpp']:.3f} bpp, {quality}")
+            lines.append(_summary(row))
         before, after = (thumbnail(as_rgb(each.pixels)) for each in (picture, decoded))
         return Outcome(files, rows, "; ".join(lines), (before, after))
+
+
+def _summary(row: Row) -> str:
+    loss = "lossless" if row["psnr"] == np.inf else f"{row['psnr']:.2f} dB"
+    text = f"{row['file']}, {row['bytes']:,} bytes, {row['bpp']:.3f} bpp, {loss}"
+    parts = [
+        f"{key.removesuffix('_bits')} {bits / 8 / row['bytes']:.0%}"
+        for key, bits in row.items()
+        if key.endswith("_bits")
+    ]
+    return f"{text}, by {row['method'] or row['codec']} ({', '.join(parts)})" if parts else text

@@ -1,18 +1,21 @@
+import hashlib
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from segpipe import Job, Outcome, SegpipeError, Task
+from segpipe import Codec, Job, Outcome, SegpipeError, Task
 from segpipe.arrays import Array
 from segpipe.coding.container import storable_pixels
+from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import read_image
-from segpipe.report.curves import Curve, bd_rate
+from segpipe.report.comparison import CURVES, USUAL_ANCHOR, Comparison
+from segpipe.report.curves import Curve, ssim
 from segpipe.report.pictures import as_rgb, thumbnail
 from segpipe.runs.inputs import folder_names
-from segpipe_plugins.tasks.compress import measure, series_names
+from segpipe_plugins.tasks.compress import Measured, measure, series_names
 
 
 class RateDistortion(Task):
@@ -24,42 +27,44 @@ class RateDistortion(Task):
     name = "rate_distortion"
     needs = ("codecs",)
 
-    anchor: str = "jpeg"
+    anchor: str = USUAL_ANCHOR
     """The series that BD-rates are measured against; if it is absent, the first one."""
+    ssim: bool = False
+    """Measure and plot SSIM too."""
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import picture_grid, render
 
         picture, codecs = read_image(job.input), job.pipeline.codecs
-        storable_pixels(picture)
+        digest = hashlib.sha256(storable_pixels(picture).tobytes()).hexdigest()[:16]
         files, rows, notes, strips = {}, [], [], []
         for number, (codec, series) in enumerate(zip(codecs, series_names(codecs), strict=True)):
-            settings = sorted(set(codec.settings()))
-            strip: list[list[tuple[str, Array]]] = [[], []]
+            settings, strip = sorted(set(codec.settings())), []
             try:
                 for done, setting in enumerate(settings, 1):
-                    row, data, decoded, labels = measure(
-                        picture, codec, series, setting, job.pipeline
-                    )
-                    files[row["file"]] = data
-                    rows.append(row)
-                    if labels is not None:
-                        title = f"J: {codec.setting} {setting:g}, "
-                        title += "{bpp:.2f} bpp, {psnr:.1f} dB".format(**row)
-                        strip[0].append((title, thumbnail(as_rgb(decoded.pixels))))
-                        strip[1].append((f"L: {row['labels']} labels", thumbnail(labels)))
+                    result = measure(picture, codec, series, Quality(setting=setting), job.pipeline)
+                    files[result.row["file"]] = result.data
+                    rows.append(result.row | {"image": digest})
+                    if self.ssim:
+                        rows[-1]["ssim"] = ssim(*codec.comparable(picture, result.decoded))
+                    if result.label_picture is not None:
+                        strip.append(_panels(result, codec))
                     job.progress((number + done / len(settings)) / len(codecs))
             except SegpipeError as error:
                 if codec.uses_energy:
                     raise
                 notes.append(f"left out: {error}")  # Such as JPEG, given an image with alpha.
-            strips += [strip] if strip[0] else []
+            strips += list(zip(*strip, strict=True))
         if not rows:
             raise SegpipeError("; ".join(notes))
         if strips:
-            files["strip.png"] = render(
-                picture_grid([*strips[0][0], *strips[0][1]], len(strips[0][0]))
-            )
+            columns = max(map(len, strips))
+            panels = [
+                each
+                for strip in strips
+                for each in [*strip, *[("", None)] * (columns - len(strip))]
+            ]
+            files["strip.png"] = render(picture_grid(panels, columns))
         files |= self._plot(job.input.name, rows).files
         return Outcome(files, rows, "; ".join([f"{len(rows)} files", *notes]))
 
@@ -80,36 +85,48 @@ class RateDistortion(Task):
         return self._plot(title, rows)
 
     def _plot(self, title: str, rows: list[Row]) -> Outcome:
-        from segpipe.report.figures import rate_distortion, render
+        from segpipe.report.figures import render
 
         curves = _curves(rows)
         if not curves:
             return Outcome(message="No codec took every image, so there is no mean curve.")
-        named = (name for name in curves if name.partition(", ")[0] == self.anchor)
-        anchor = next(named, next(iter(curves)))
-        rates = {name: bd_rate(curves[name], curves[anchor]) for name in curves if name != anchor}
-        notes = {
-            name: "too little overlap for a BD-rate"
-            if rate is None
-            else f"BD-rate {rate:+.1%} against {anchor}"
-            for name, rate in rates.items()
-        }
-        figure = rate_distortion(title, curves, notes)
+        comparison = Comparison(title, curves, self.anchor)
+        figure, records = comparison.figure(), comparison.records()
         files = {f"rate_distortion.{kind}": render(figure, kind) for kind in ("png", "svg")}
-        records = [
-            {"name": name, "description": title, "results": {"bpp": c.bpp, "psnr-rgb": c.psnr}}
-            for name, c in curves.items()
-        ]
+        if self.ssim:
+            files["rate_distortion_ssim.png"] = render(comparison.figure("ssim"))
         # CompressAI's tools read one curve from a file: here the first, and all under curves/.
         files["rate_distortion.json"] = as_json(records[0])
         for stem, record in zip(folder_names(curves), records, strict=True):
-            files[f"curves/{stem}.json"] = as_json(record)
+            files[f"{CURVES}/{stem}.json"] = as_json(record)
         files["rate_distortion.csv"] = as_csv(
-            {"series": name, "bpp": bpp, "psnr": psnr, "bd_rate": rates.get(name), "anchor": anchor}
+            {
+                "series": name,
+                "bpp": bpp,
+                "psnr": psnr,
+                "bd_rate": comparison.rates.get(name),
+                "anchor": comparison.anchor,
+            }
             for name, curve in curves.items()
             for bpp, psnr in zip(curve.bpp, curve.psnr, strict=True)
         )
-        return Outcome(files, message="\n".join(f"{name}: {note}" for name, note in notes.items()))
+        return Outcome(files, message=str(comparison))
+
+
+def _panels(result: Measured, codec: Codec) -> tuple[tuple[str, Array], ...]:
+    """The decoded picture, and its label map."""
+    assert result.label_picture is not None
+    row = result.row
+    title = "{series} at {setting:g}: {bpp:.2f} bpp, {psnr:.1f} dB".format(
+        setting=row[codec.setting], **row
+    )
+    return (
+        (title, thumbnail(as_rgb(result.decoded.pixels))),
+        (
+            f"{row['method'] or row['codec']}: {row['labels']} labels",
+            thumbnail(result.label_picture),
+        ),
+    )
 
 
 def _curves(rows: list[Row]) -> dict[str, Curve]:
@@ -123,7 +140,12 @@ def _curves(rows: list[Row]) -> dict[str, Curve]:
         if whole := [
             same for same in by_setting.values() if {row.get("input") for row in same} == inputs
         ]:
-            columns = [key for key in ("bpp", "psnr", "description_bpp") if key in whole[0][0]]
-            means = [[float(np.mean([r[key] for r in same])) for same in whole] for key in columns]
-            curves[series] = Curve(*means)
+            bpp, psnr, *others = (
+                [float(np.mean([row[key] for row in same])) for same in whole]
+                if key in whole[0][0]
+                else []
+                for key in ("bpp", "psnr", "description_bpp", "ssim")
+            )
+            images = tuple(sorted({row["image"] for row in whole[0]}))
+            curves[series] = Curve(bpp, psnr, others[0], others[1], images)
     return curves

@@ -39,7 +39,7 @@ class Regions(Codec):
         labels, streams, length = np.zeros(pixels.shape[:2], np.int32), [], 0.0
         bits: Counter[str] = Counter()
         power, regions = 2 if self.distortion == "squared" else 1, 0
-        for tile in tiles(*pixels.shape[:2]):
+        for tile in tiles(pixels.shape):
             colours = pixels[tile][..., : colour_channels(pixels.shape[2])]
             simple = simplify(colours, setting, power, self.rounds, pipeline)
             colours[:], labels[tile] = simple.pixels, simple.labels + regions
@@ -52,7 +52,7 @@ class Regions(Codec):
 
     def decode(self, data: bytes) -> Picture:
         container = Container.unpack(data)
-        spans = tiles(container.height, container.width)
+        spans = tiles((container.height, container.width))
         if len(spans) != len(container.streams):
             raise damaged(f"it has {len(container.streams)} streams for {len(spans)} tiles")
         pixels = container.blank()

@@ -30,9 +30,9 @@ QUESTIONS = IS_LARGER + 2 * SIZE_HEADS
 HEADS = 2 * QUESTIONS
 MOST_BUCKETS = 32  # They reach past any level that a 16-bit plane can have.
 
-BIT_WORTH = 0.125  # What the encoder pays for a bit, in squared steps.
+BIT_WORTH = 0.105  # What the encoder pays for a bit, in squared steps.
 SPILL = 0.3  # In bits: what a level that is not zero adds to the cost of those after it.
-WORTH_TRYING = 0.62  # A block ends no later than its last coefficient of this many steps.
+WORTH_TRYING = 0.6  # A block ends no later than its last coefficient of this many steps.
 
 
 class Work(NamedTuple):
@@ -42,10 +42,6 @@ class Work(NamedTuple):
     rough: Layer
     bases: Ints
     scans: Ints
-    tuning: Floats
-
-
-TUNING = np.array([BIT_WORTH, SPILL, WORTH_TRYING, 0.0])
 
 
 def code_blocks(
@@ -61,7 +57,7 @@ def code_blocks(
     """Fill `planes[plane]`. `spectra` holds the encoder's coefficients, in steps."""
     block, rows = np.zeros(1, BLOCK), np.zeros((KEPT + 1, ROOT), np.int64)
     block["plane"] = plane
-    work = Work(block, np.zeros(KEPT * KEPT, np.int64), rows, ROUGH, BASES, SCANS, TUNING)
+    work = Work(block, np.zeros(KEPT * KEPT, np.int64), rows, ROUGH, BASES, SCANS)
     _code_blocks(coder, expert, work, blocks, spectra, planes, cells[plane], *size)
 
 
@@ -116,7 +112,7 @@ def _quantise(coder: Coder, expert: Expert, work: Work, spectra: Floats) -> int:
     scan, spectrum = work.scans[block["tall"], block["wide"]], spectra[block["top"] :]
     end = block["rows"] * block["columns"]
     while end > 1:
-        if abs(spectrum[scan[end - 1, 0], block["left"] + scan[end - 1, 1]]) > work.tuning[2]:
+        if abs(spectrum[scan[end - 1, 0], block["left"] + scan[end - 1, 1]]) > WORTH_TRYING:
             break
         end -= 1
     expert.mixer.state[0]["counting"] = 1
@@ -133,18 +129,18 @@ def _quantise(coder: Coder, expert: Expert, work: Work, spectra: Floats) -> int:
         for size in range(max(nearest - 1, 0), nearest + 1):
             tried = -size if value < 0 else size
             _code_level(coder, expert, block, index, tried)
-            bits = _spent(expert) + work.tuning[1] * (size > 0) + work.tuning[3] * np.log2(size + 1)
-            cost = (value - tried) ** 2 - value**2 + work.tuning[0] * bits
+            bits = _spent(expert) + SPILL * (size > 0)
+            cost = (value - tried) ** 2 - value**2 + BIT_WORTH * bits
             if cost < best:
                 best, level = cost, tried
         work.levels[index], total = level, total + best
         if level or not index:
             _code_end(coder, expert, block, index, level, 1)
-            ended = total + work.tuning[0] * _spent(expert)
+            ended = total + BIT_WORTH * _spent(expert)
             if ended < least:
                 least, count = ended, index + 1
             _code_end(coder, expert, block, index, level, 0)
-            total += work.tuning[0] * _spent(expert)
+            total += BIT_WORTH * _spent(expert)
         note(block, v, u, level)
     expert.mixer.state[0]["counting"] = 0
     return count
@@ -172,7 +168,11 @@ def _build(work: Work, count: int, plane: Ints) -> None:
     """The inverse transform, which passes over the rows of levels that are all zero."""
     block, rows, sums = work.block[0], work.rows, work.rows[KEPT]
     scan, used = work.scans[block["tall"], block["wide"]], int64(0)
-    down, across, width = work.bases[block["tall"]], work.bases[block["wide"]], CELL << block["wide"]
+    down, across, width = (
+        work.bases[block["tall"]],
+        work.bases[block["wide"]],
+        CELL << block["wide"],
+    )
     for index in range(count):
         level, v, u = work.levels[index], int64(scan[index, 0]), int64(scan[index, 1])
         if level:

@@ -21,8 +21,7 @@ from segpipe_plugins.codecs.method import (
     level_size,
     readers,
 )
-from segpipe_plugins.codecs.transform import blocks
-from segpipe_plugins.codecs.transform.blocks import code_blocks
+from segpipe_plugins.codecs.transform.blocks import BIT_WORTH, code_blocks
 from segpipe_plugins.codecs.transform.dct import CELL, ROOT, SIZES, UNIT
 from segpipe_plugins.codecs.transform.partition import choose_splits, transformed
 from segpipe_plugins.codecs.transform.restore import FINENESS, corrections
@@ -74,12 +73,12 @@ class Encoder:
 
     def __init__(self, colours: Array, diaries: tuple[Ints | None, ...] = (None, None)) -> None:
         self.colours, self.diaries = colours, diaries
-        self.tiles = tiles(*colours.shape[:2], ROOT)
+        self.tiles = tiles(colours.shape, ROOT)
         self.means, self.axes = _principal_axes(colours)
         self.splits: dict[tuple[int, int], tuple[int, list[Ints]]] = {}
 
     def __call__(self, price: float) -> Draft:
-        size = np.clip((price * blocks.TUNING[0]) ** -0.5, *STEPS) * level_size(self.colours)
+        size = np.clip((price * BIT_WORTH) ** -0.5, *STEPS) * level_size(self.colours)
         step = round(size * STEP_UNIT)
         canvas, meters = self.quantise(step)
         fixes = corrections(canvas.planes, canvas.cells)
@@ -127,7 +126,7 @@ class Encoder:
 
 
 def decode(streams: Streams, colours: Array) -> None:
-    canvas, spans = Canvas.blank(*colours.shape), tiles(*colours.shape[:2], ROOT)
+    canvas, spans = Canvas.blank(*colours.shape), tiles(colours.shape, ROOT)
     zeros = np.zeros(colours.shape[2], np.int64)
     header = _code_header(readers(streams, 1)[0].coder, Header(0, zeros, np.diag(zeros), zeros))
 
@@ -183,7 +182,9 @@ def _to_colours(header: Header, planes: Ints, fixes: Ints, colours: Array) -> No
     factors, row = header.axes * header.step, np.empty(colours.shape[1:], np.int32)
     pixels = np.empty(colours.shape, np.uint16)
     top = 255 * level_size(colours)
-    _rotate(planes, fixes, header.gains, factors, starts, shift, top, np.empty(len(row), "i8"), pixels)
+    _rotate(
+        planes, fixes, header.gains, factors, starts, shift, top, np.empty(len(row), "i8"), pixels
+    )
     colours[:] = pixels
 
 

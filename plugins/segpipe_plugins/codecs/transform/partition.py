@@ -9,8 +9,8 @@ WHOLE, ACROSS, DOWN = range(3)  # A block is kept, or halved by a level cut, or 
 
 # Costs are in squared steps. A coefficient x costs KNEE ln(1 + x^2 / KNEE): its square while it
 # would be dropped, and then what its bits are worth. A block adds its shape and its end.
-KNEE = 0.3
-BLOCK_COST = 0.55
+KNEE = 0.18
+BLOCK_COST = 0.5
 
 _BASES = [
     np.ascontiguousarray(BASES[size, : CELL << size, : CELL << size] / 2**BASIS_BITS, np.float32)

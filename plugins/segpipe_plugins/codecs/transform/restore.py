@@ -24,14 +24,18 @@ def corrections(planes: Ints, cells: Ints) -> Ints:
     def correct(top: int) -> None:
         rows = min(BAND, planes.shape[1] // 2 - top)
         values = describe(planes, cells, top, rows, len(layers))
-        spare, window = np.empty(values.size, np.int16), np.empty(9 * LANES, np.int16)
+        spare: Ints = np.empty(values.size, np.int16)
+        window = np.empty(9 * LANES, np.int16)
         for layer in layers:
             shape = len(values) - 2, values.shape[1] - 2, LANES
             outputs = spare[: np.prod(shape)].reshape(shape)
-            _convolve(layer, values, window, outputs, LINEAR if layer is layers[-1] else RECTIFIED)
+            least = LINEAR if layer is layers[-1] else RECTIFIED
+            _convolve(layer, values.reshape(len(values), -1), window, outputs, least)
             values, spare = outputs, values.ravel()
         for plane, y, x in np.ndindex(len(planes), 2, 2):
-            result[plane, 2 * top + y : 2 * (top + rows) : 2, x::2] = values[..., 4 * plane + 2 * y + x]
+            result[plane, 2 * top + y : 2 * (top + rows) : 2, x::2] = values[
+                ..., 4 * plane + 2 * y + x
+            ]
 
     parallel.each(correct, range(0, planes.shape[1] // 2, BAND))
     return result
@@ -60,7 +64,13 @@ def _describe(planes: Ints, cells: Ints, top: int, left: int, features: Ints) ->
                 c, d = int64(plane[2 * y + 1, 2 * x]), int64(plane[2 * y + 1, 2 * x + 1])
                 right = plane[2 * y, 2 * beside] + plane[2 * y + 1, 2 * beside]
                 under = plane[2 * below, 2 * x] + plane[2 * below, 2 * x + 1]
-                differences = a - b + c - d, a + b - c - d, a - b - c + d, right - b - d, under - c - d
+                differences = (
+                    a - b + c - d,
+                    a + b - c - d,
+                    a - b - c + d,
+                    right - b - d,
+                    under - c - d,
+                )
                 for index in range(5):
                     out[index] = clamp(4 * differences[index], STRONGEST)
                 cell = cells[number, y // 2, x // 2]
@@ -76,7 +86,7 @@ def _convolve(layer: Layer, inputs: Ints, window: Ints, outputs: Ints, least: in
     for row in range(outputs.shape[0]):
         for column in range(outputs.shape[1]):
             for line in range(3):
-                source, target = inputs[row + line, column], window[3 * LANES * line :]
-                for index in range(3 * LANES):  # It runs on into the next two squares.
+                source, target = inputs[row + line, column * LANES :], window[3 * LANES * line :]
+                for index in range(3 * LANES):
                     target[index] = source[index]
             apply(layer, window, outputs[row, column], least)

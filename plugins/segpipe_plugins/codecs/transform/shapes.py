@@ -44,7 +44,7 @@ def _describe(features: Ints, cells: Ints, plane: int, node: Ints) -> None:
         for corner in range(4):
             down, across = (corner >> 1) * (1 << tall) // 2, (corner & 1) * (1 << wide) // 2
             known, at = earlier < plane, 12 + 12 * earlier + 3 * corner
-            other = cells[earlier]
+            other = cells[earlier * known]
             _compare(features, at, other, row + down if known else -1, column + across, node)
             features[at + 2] = other[row + down, column + across, FULLNESS] * 8 * known
     for size in range(SIZES):

@@ -1,0 +1,75 @@
+"""Spelling out a colour that no source proposed, one channel at a time."""
+
+from segpipe.arrays import Ints
+from segpipe.coding.arithmetic import Coder
+from segpipe.coding.counters import scramble
+from segpipe.jit import inline, int64, step
+from segpipe_plugins.codecs.pixels.frame import (
+    FAR_NORTH,
+    FAR_WEST,
+    NORTH,
+    NORTH_EAST,
+    NORTH_WEST,
+    WEST,
+)
+from segpipe_plugins.codecs.pixels.values import FINE, Values, code_value
+
+CHANNEL_BITS = 16  # A colour is its channels in one integer, the first lowest.
+CONTEXTS = 10
+
+
+@inline
+def _channel(colour: int, channel: int) -> int:
+    return colour >> CHANNEL_BITS * channel & (1 << CHANNEL_BITS) - 1
+
+
+@inline
+def _between(a: int, b: int, value: int) -> int:
+    return min(max(value, min(a, b)), max(a, b))
+
+
+@step
+def spell(
+    coder: Coder, values: Values, near: Ints, refused: Ints, channels: int, given: int
+) -> int:
+    guess, colour, last = values.guess[0], int64(0), int64(0)
+    for channel in range(channels):
+        # Past the first channel, neighbours count as if shifted by what that channel did.
+        before = max(channel - 1, 0)
+        west, north, corner, beyond = (
+            _channel(near[WEST], channel) + (last - _channel(near[WEST], before)) * (channel > 0),
+            _channel(near[NORTH], channel) + (last - _channel(near[NORTH], before)) * (channel > 0),
+            _channel(near[NORTH_WEST], channel)
+            + (last - _channel(near[NORTH_WEST], before)) * (channel > 0),
+            _channel(near[NORTH_EAST], channel)
+            + (last - _channel(near[NORTH_EAST], before)) * (channel > 0),
+        )
+        expected = _between(west, north, west + north - corner)
+        spread = abs(west - corner) + abs(north - corner) + abs(north - beyond)
+        guess["channel"], guess["share"] = channel, 128
+        guess["means"][0], guess["means"][1] = FINE * expected, FINE * (west + north) // 2
+        guess["sharpness"][0] = (1 << 24) // (FINE // 2 + FINE * spread // 24)
+        guess["sharpness"][1] = (1 << 24) // (FINE * (guess["count"] // 32 + 1 + spread // 4))
+        both = scramble(near[WEST], near[NORTH])
+        keys = (
+            colour,
+            scramble(colour, near[WEST]),
+            scramble(colour, near[NORTH]),
+            scramble(colour, both),
+            expected,
+            west if channel else scramble(near[WEST], near[FAR_WEST]),
+            north if channel else scramble(near[NORTH], near[FAR_NORTH]),
+            last if channel else scramble(near[NORTH], near[NORTH_EAST]),
+            scramble(last >> 3, _channel(near[WEST], channel) >> 3 << 20) + (north >> 3),
+            scramble(colour, refused[0] if len(refused) else 0),
+        )
+        for lane in range(CONTEXTS):
+            guess["keys"][lane] = scramble(keys[lane], channel << 50)
+        guess["ruled_out"] = 0
+        for other in refused:
+            if channel == channels - 1 and other & (1 << CHANNEL_BITS * channel) - 1 == colour:
+                guess["excluded"][guess["ruled_out"]] = _channel(other, channel)
+                guess["ruled_out"] += 1
+        last = code_value(coder, values, _channel(given, channel))
+        colour |= last << CHANNEL_BITS * channel
+    return colour

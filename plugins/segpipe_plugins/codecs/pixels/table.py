@@ -1,0 +1,114 @@
+"""An image as dense indices into a table: of whole colours, or of values that channels share."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from segpipe import parallel
+from segpipe.arrays import Array, Ints
+from segpipe.coding.arithmetic import Coder, code_signed
+from segpipe.coding.container import damaged
+from segpipe.coding.tiles import tiles
+from segpipe_plugins.codecs.method import (
+    Coded,
+    Meter,
+    Streams,
+    code_bounded,
+    code_edition,
+    finish,
+    readers,
+)
+
+MOST_ROWS = 1 << 16
+GREEN_FIRST = [1, 0, 2]  # Green says most about the other two.
+DENSE = 0.75  # Values that fill this much of their span are listed without their gaps.
+
+# Writes or reads a tile's (planes, height, width) indices below a count. Gives its labels.
+TileCoder = Callable[[Meter, Ints, int], Ints]
+
+
+class Indexed(NamedTuple):
+    table: Ints  # (rows, channels) colours, or (rows, 1) values.
+    planes: Ints  # One of indices for colours, or one for each channel.
+
+    @classmethod
+    def by_value(cls, colours: Array, step: float = 1) -> "Indexed":
+        """Values are merged in runs of `step`, each of which stands for its mean."""
+        counts = histogram(colours)
+        table, indices = merged_values(counts, step)
+        if colours.shape[2] == 3 and all(
+            (colours[..., 1] == colours[..., c]).all() for c in (0, 2)
+        ):
+            return cls(table[:, None].repeat(3, axis=1), indices[colours[None, ..., 1]])
+        order = GREEN_FIRST if colours.shape[2] == 3 else [0]
+        return cls(table[:, None], np.stack([indices[colours[..., each]] for each in order]))
+
+    def colours(self) -> Array:
+        if len(self.planes) == 1:
+            return np.asarray(self.table.astype(np.uint16).take(self.planes[0], axis=0))
+        return np.dstack(tuple(self.table[:, 0].astype(np.uint16)[self.planes[GREEN_FIRST]]))
+
+
+def histogram(colours: Array) -> Ints:
+    size, rows = np.iinfo(colours.dtype).max + 1, max(1, (1 << 20) // colours[0].size)
+    parts = (colours[top : top + rows].ravel() for top in range(0, len(colours), rows))
+    return sum((np.bincount(part, minlength=size) for part in parts), np.zeros(size, np.int64))
+
+
+def merged_values(counts: Ints, step: float) -> tuple[Ints, Ints]:
+    """The table, and each value's index in it. Zero, a depth map's "unknown", stays apart."""
+    values, used = np.arange(len(counts)), counts.nonzero()[0]
+    runs = np.ceil(values / step).astype(np.intp)
+    sizes, span = np.bincount(runs, counts), np.arange(runs[used[0]], runs[used[-1]] + 1)
+    kept = span if np.mean(sizes[span] > 0) >= DENSE else span[sizes[span] > 0]
+    # A trace of each value gives an empty run a mean too.
+    means = np.bincount(runs, (counts + 1e-9) * values) / np.maximum(
+        sizes + np.bincount(runs) * 1e-9, 1e-9
+    )
+    return np.rint(means[kept]).astype(np.int64), kept.searchsorted(runs).astype(np.uint16)
+
+
+def encode(image: Indexed, code_tile: TileCoder) -> Coded:
+    first, spans = Meter.writing(image.table.size), tiles(image.planes.shape[1:])
+    _code_table(first.coder, image.table, 3)
+    first.book("models")
+    labels = np.empty(image.planes.shape[1:], np.uint16)
+
+    def write(number: int) -> Meter:
+        planes = image.planes[:, *spans[number]].astype(np.int32)
+        meter = Meter.writing(planes.size)
+        labels[spans[number]] = code_tile(meter, planes, len(image.table))
+        return meter
+
+    return finish([first, *parallel.each(write, range(len(spans)))], lambda: labels)
+
+
+def decode(streams: Streams, colours: Array, code_tile: TileCoder) -> None:
+    spans, channels = tiles(colours.shape), colours.shape[2]
+    table = _code_table(readers(streams, 1)[0].coder, np.zeros((1, 1), np.int64), channels)
+    if table.min() < 0 or table.max() > np.iinfo(colours.dtype).max:
+        raise damaged("a colour is out of range")
+    meters = readers(streams, len(spans))
+
+    def read(number: int) -> None:
+        target = colours[spans[number]]
+        planes = np.zeros((channels // table.shape[1], *target.shape[:2]), np.int32)
+        code_tile(meters[number], planes, len(table))
+        target[:] = Indexed(table, planes).colours()
+
+    parallel.each(read, range(len(spans)))
+
+
+def _code_table(coder: Coder, table: Ints, channels: int) -> Ints:
+    """Green by its rise from row to row, less one; the others by how theirs differs from that."""
+    code_edition(coder)
+    shape = code_bounded(coder, np.subtract(table.shape, 1), [MOST_ROWS - 1, channels - 1], "table")
+    if shape[1] == 1:
+        raise damaged("its table has two columns")
+    rises: Array = np.diff(np.resize(table, shape + 1), axis=0, prepend=0)
+    green = rises.shape[1] // 2
+    rises[:, green] = code_signed(coder, rises[:, green] - 1) + 1
+    for other in range(0, 2 * rises.shape[1] - 2, 2):
+        rises[:, other] = code_signed(coder, rises[:, other] - rises[:, green]) + rises[:, green]
+    return rises.cumsum(axis=0)

@@ -1,0 +1,156 @@
+"""Coding a plane under its predictors. A network turns the errors nearby into a distribution."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segpipe.arrays import Array, Ints
+from segpipe.coding.arithmetic import Coder
+from segpipe.coding.counters import scramble
+from segpipe.coding.fixed import BIT, CERTAIN, clamp, compand, exp2, log2, logistic
+from segpipe.coding.network import LANES, LINEAR, RECTIFIED, Layer, apply
+from segpipe.jit import inline, int64, kernel
+from segpipe_plugins.codecs import priors
+from segpipe_plugins.codecs.expert import FEATURES
+from segpipe_plugins.codecs.pixels.frame import BEHIND, BORDER, flat_steps, place
+from segpipe_plugins.codecs.pixels.values import FINE, Guess, Values, code_value
+from segpipe_plugins.codecs.predictors.search import BLOCK, TAPS, WEIGHT_UNIT, taps
+
+NEAR = 24
+CONTEXTS = 4
+LEAST_SCALE = FINE // 4
+WIDEST = 7 * BIT  # The network may widen or narrow the scale by up to so many octaves.
+
+_WORK = np.dtype(
+    [
+        ("steps", np.int64, NEAR),
+        ("taps", np.int64, (TAPS, 2)),
+        ("plane", np.int64),  # The step to the same pixel of the next plane.
+        ("features", np.int16, FEATURES),
+        ("hidden", np.int16, 2 * LANES),
+        ("deeper", np.int16, LANES),
+        ("outputs", np.int16, LANES),  # Two means, two log scales, and the first one's logit.
+    ],
+    align=True,
+)
+Work = Any
+
+
+class Plane(NamedTuple):
+    channel: int
+    height: int
+    width: int
+    weights: Ints
+    labels: Ints
+
+
+def code_plane(
+    coder: Coder, plane: Plane, count: int, source: Ints, frames: Ints, errors: Ints, diary: Ints
+) -> None:
+    """Write `source` or read it, into `frames[channel]`, and its errors into `errors[channel]`.
+
+    For training, `diary` may have a row for each pixel: its features, error, scale and limits.
+    """
+    work = np.zeros(1, _WORK)
+    work["steps"], work["plane"] = flat_steps(BEHIND[:NEAR], plane.width), frames[0].size
+    work["taps"] = taps(plane.channel, frames)
+    values = Values.of(count, CONTEXTS, source.size // 8, trusted=True)
+    layers = priors.load("values").layers
+    _code_plane(coder, values, layers, work, plane, source, frames.ravel(), errors.ravel(), diary)
+
+
+@inline
+def _describe(work: Work, frame: Ints, errors: Ints, at: int, channel: int, expected: int) -> int:
+    """Fill in the features, relative to the local scale of the errors, and return that."""
+    features, steps, stride = work["features"], work["steps"], -work["steps"][1]
+    inner = outer = far = 0
+    for index in range(NEAR):
+        size = abs(int64(errors[np.uint64(at + steps[index])]))
+        inner += size * (index < 4)
+        outer += size * (4 <= index < 12)
+        far += size * (index >= 12)
+    scale = LEAST_SCALE + (6 * inner + 2 * outer + far) // 52
+    inverse = (BIT << 16) // scale + 1
+    for index in range(12):
+        features[index] = clamp(errors[np.uint64(at + steps[index])] * inverse >> 17, 8 * BIT)
+    for index in range(10):
+        offset = FINE * frame[np.uint64(at + steps[index])] - expected
+        features[12 + index] = compand(offset, scale) >> 1
+    for index in range(4):
+        features[22 + index] = abs(features[index])
+    features[26], features[27] = outer * inverse >> 19, far * inverse >> 20
+    features[28], features[29] = (log2(scale) >> 1) - 3 * BIT, BIT * (channel > 0)
+    features[30] = BIT * (channel > 1)
+    features[31] = compand(FINE * (frame[at - 1] - frame[at - stride - 1]), FINE // 2) >> 2
+    features[32] = compand(FINE * (frame[at - stride] - frame[at - stride - 1]), FINE // 2) >> 2
+    for earlier in range(channel):
+        there, out = at - (earlier + 1) * work["plane"], features[34 + 15 * earlier :]
+        around = 0, -1, -stride, 1, stride, -stride - 1, -stride + 1, stride - 1, stride + 1
+        past = future = accord = 0
+        for index in range(9):
+            error = int64(errors[np.uint64(there + around[index])])
+            out[index] = compand(error, scale) >> 1
+            past += abs(error) * (index in (1, 2, 5, 6))
+            future += abs(error) * (index in (3, 4, 7, 8))
+        for index in range(4):
+            accord += features[index] * out[(1, 2, 5, 6)[index]]
+        out[9], out[10] = abs(out[0]), compand(past, 4 * scale)
+        out[11], out[12] = compand(future, 4 * scale), clamp(accord >> 8, 4 * BIT)
+        out[13] = out[12] * out[0] >> 8
+        out[14] = compand(abs(errors[there]), past // 4 + LEAST_SCALE) >> 1
+    return scale
+
+
+@inline
+def _guess(guess: Guess, outputs: Ints, expected: int, scale: int) -> None:
+    for part in range(2):
+        guess["means"][part] = expected + (outputs[part] * scale >> 8)
+        octaves = log2(scale) + clamp(outputs[2 + part], WIDEST)
+        guess["sharpness"][part] = exp2(min(max(24 * BIT - octaves, 0), 23 * BIT))
+    guess["share"] = min(max(logistic(outputs[4]) // (CERTAIN // BIT), 1), BIT - 1)
+
+
+@kernel
+def _code_plane(
+    coder: Coder,
+    values: Values,
+    layers: tuple[Layer, ...],
+    works: Array,
+    plane: Plane,
+    source: Ints,
+    frame: Ints,
+    errors: Ints,
+    diary: Ints,
+) -> None:
+    work, guess, stride = works[0], values.guess[0], plane.width + 2 * BORDER
+    top = FINE * (guess["count"] - 1)
+    for y in range(plane.height):
+        for x in range(plane.width):
+            at = plane.channel * work["plane"] + (y + BORDER) * stride + x + BORDER
+            weights, total = plane.weights[plane.labels[y // BLOCK, x // BLOCK]], 0
+            for tap in range(TAPS):
+                a, b = np.uint64(at + work["taps"][tap, 0]), np.uint64(at + work["taps"][tap, 1])
+                total += weights[tap] * (frame[a] - frame[b])
+            west, north = int64(frame[at - 1]), int64(frame[at - stride])
+            expected = min(max(FINE * west + total * FINE // WEIGHT_UNIT, 0), top)
+            scale = _describe(work, frame, errors, at, plane.channel, expected)
+            work["features"][33] = compand(min(expected, top - expected), 4 * FINE) >> 2
+            apply(layers[0], work["features"], work["hidden"], RECTIFIED)
+            apply(layers[1], work["hidden"], work["deeper"], RECTIFIED)
+            apply(layers[2], work["deeper"], work["outputs"], LINEAR)
+            _guess(guess, work["outputs"], expected, scale)
+            earlier = int64(0)
+            for back in range(plane.channel):
+                earlier = earlier << 16 | frame[at - (back + 1) * work["plane"]]
+            keys, both = guess["keys"], scramble(scramble(earlier, west), north)
+            keys[0], keys[1], keys[2] = earlier, scramble(earlier, west), both
+            keys[3] = scramble(scramble(both, frame[at - stride - 1]), frame[at - stride + 1])
+            value = code_value(coder, values, int64(source[y, x]))
+            place(frame, at, y, x, plane.width, value)
+            errors[at] = FINE * value - expected
+            if len(diary):
+                entry = diary[y * plane.width + x]
+                for index in range(FEATURES):
+                    entry[index] = work["features"][index]
+                entry[-4], entry[-3] = errors[at], scale
+                entry[-2], entry[-1] = value == 0, FINE * value == top
