@@ -53,10 +53,12 @@ class Quality:
         margin: Callable[[Result], float],
         guess: float,
         limits: tuple[float, float],
+        slack: float = 1,
     ) -> tuple[float, Result] | None:
         """The setting and result with the least margin that is not negative, if there is any.
 
-        It follows secants in ln(setting), and bisects where they leave the bracket.
+        It follows secants in ln(setting), and bisects where they leave the bracket. A margin
+        of up to `slack` ends it.
         """
         usual = PSNR_SLOPE / PSNR_WINDOW if self.psnr else -RATE_SLOPE / RATE_WINDOW
         least, most = map(math.log, limits)
@@ -68,11 +70,11 @@ class Quality:
             if 0 <= found <= smallest:
                 best, smallest = (math.exp(place), result), found
             low, high = (low, place) if found * usual > 0 else (place, high)
-            if 0 <= found <= 1 or high - low < NARROWEST or low >= most or high <= least:
+            if 0 <= found <= slack or high - low < NARROWEST or low >= most or high <= least:
                 break
             slope = usual if last is None else (found - last[1]) / (place - last[0])
             slope = slope if 0.05 < slope / usual < math.inf else usual / 4
-            stride = min(max((0.4 - found) / slope, -LONGEST_STRIDE), LONGEST_STRIDE)
+            stride = min(max((0.4 * slack - found) / slope, -LONGEST_STRIDE), LONGEST_STRIDE)
             last, place = (place, found), min(max(place + stride, least), most)
             if high - low < math.inf and not 0.03 < (place - low) / (high - low) < 0.97:
                 place = (low + high) / 2

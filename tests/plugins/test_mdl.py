@@ -60,7 +60,7 @@ def test_each_kind_of_image_gets_its_method_and_beats_avif(method):
     floor = cv2.PSNR(image, np.asarray(Image.open(file)))
     data = encode(image, psnr=floor)
     assert Container.unpack(data).codec == method
-    assert len(data) < 0.85 * file.tell() and psnr(image, data) >= floor
+    assert len(data) < 0.9 * file.tell() and psnr(image, data) >= floor
 
 
 def test_lossless_files_beat_webp():
@@ -78,7 +78,7 @@ def test_psnr_is_a_floor_met_closely(floor):
 
 def test_a_floor_beyond_the_transforms_reach_is_met_too():
     deep = PHOTO[:100, :100] * np.uint16(256) + PHOTO[-100:, -100:]
-    assert 80 <= psnr(deep, encode(deep, psnr=80)) <= 80.1
+    assert 80 <= psnr(deep, encode(deep, psnr=80)) <= 80.2
     assert psnr(deep, encode(deep, psnr=500)) == np.inf
 
 

@@ -1,8 +1,8 @@
 """Choosing a method and its lambda for one image, by measured cost."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from types import ModuleType
 
 from segpipe import parallel
@@ -30,6 +30,9 @@ MOST_CROPS = 10  # Along each side of a trial.
 SMALL = (3 * CROP) ** 2  # An image this small is its own trial.
 LARGE = 2_000_000  # Below this, a method whose trial came close is tried on the whole image too.
 CLOSE = 1.12
+SLACK = 4  # In windows: what a search may leave to `nearby` drafts.
+USUAL_WORTH = 0.3  # In bits: lambda x error for each novel pixel, where a search starts.
+MOSTLY_FLAT, MOSTLY_SMOOTH = 0.4, 0.8  # Photographs seldom reach these shares of their pixels.
 NEAR_LOSSLESS = 1.5  # From this lambda up, rounding the values can beat a transform.
 
 
@@ -60,8 +63,11 @@ class Chooser:
         return self.cheapest(math.inf)
 
     def cheapest(self, price: float) -> Draft:
-        drafts = parallel.each(lambda name: self.draft(name, price), self._shortlist(price))
-        return drafts[0] if len(drafts) == 1 else min(drafts, key=lambda each: _cost(each, price))
+        methods = self._shortlist(price)
+        if len(methods) > 1:
+            costs = parallel.each(lambda method: self._cost(method, price), methods)
+            return self.draft(methods[costs.index(min(costs))], price)
+        return self.draft(methods[0], price)
 
     def draft(self, method: str, price: float) -> Draft:
         if method not in self._encoders:
@@ -80,19 +86,20 @@ class Chooser:
                 lambda: 8 * (draft.size + self.overhead) / self.survey.area,
             )
 
-        def search(drafter: Callable[[float], Draft], guess: float) -> tuple[float, Draft] | None:
-            return quality.search(drafter, margin, guess, PRICES)
-
         if quality.psnr:
-            price = 10 ** (min(quality.psnr, 140) / 7.5 - 6.4)
+            allowed = 255**2 * size / 10 ** (min(quality.psnr, 140) / 10)
+            price = USUAL_WORTH * self.survey.novelty / allowed
         else:
-            price = 0.015 * min(max(quality.bpp or 0, 1e-3), 100) ** 2
+            price = (
+                0.015 * min((quality.bpp or 0) * self.survey.area / self.survey.novelty, 100) ** 2
+            )
         price = min(max(price, PRICES[0]), PRICES[1])
         found: dict[str, Draft | None] = {}
         while (method := self.cheapest(price).codec) not in found:
-            result = search(lambda each: self.draft(method, each), price)
+            slack = SLACK if method in ("palette", "planes") and quality.psnr else 1
+            result = quality.search(partial(self.draft, method), margin, price, PRICES, slack)
             if result and margin(result[1]) > 1 and result[1].nearby:
-                result = search(result[1].nearby, result[0]) or result
+                result = quality.search(result[1].nearby, margin, result[0], PRICES) or result
             price, found[method] = result or (PRICES[bool(quality.psnr)], None)
             if self._plausible(price) == [method]:
                 break
@@ -103,18 +110,18 @@ class Chooser:
     def _recurs(self) -> bool:
         survey = self.survey
         return (
-            survey.flatness > 0.3 or survey.few_colours or survey.novelties.sum() < survey.area / 2
+            survey.flatness > MOSTLY_FLAT or survey.few_colours or survey.novelty < survey.area / 2
         )
 
     def _plausible(self, price: float) -> list[str]:
         if len(self.methods) == 1:
             return list(self.methods)
         survey, lossy = self.survey, price < math.inf
-        graphic = self.colours.shape[2] > 1 and survey.flatness > 0.6
+        graphic = self.colours.shape[2] > 1 and survey.flatness > MOSTLY_FLAT
         suits = {
             "transform": lossy,
             "palette": self._recurs or survey.area <= SMALL,
-            "planes": price < NEAR_LOSSLESS and survey.smoothness > 0.8 and not graphic,
+            "planes": price < NEAR_LOSSLESS and survey.smoothness > MOSTLY_SMOOTH and not graphic,
             "predictors": price >= NEAR_LOSSLESS,
         }
         return [method for method in self.methods if suits[method]]
@@ -123,30 +130,38 @@ class Chooser:
         methods = self._plausible(price)
         if len(methods) == 1 or self.survey.area <= SMALL:
             return methods
-        costs = dict(
-            zip(methods, parallel.each(lambda m: self._tried(m, price), methods), strict=True)
-        )
+        trial, share = self._trial
+        tried = parallel.each(lambda method: trial._cost(method, price), methods)
+        # Only `palette` gains from what the crops have in common with the rest of the image.
+        costs = {
+            m: cost * (share if m == "palette" else 1)
+            for m, cost in zip(methods, tried, strict=True)
+        }
         limit = min(costs.values()) * (CLOSE if self.survey.area < LARGE else 1)
-        return [method for method in methods if costs[method] <= limit]
+        close = [method for method in methods if costs[method] <= limit]
+        # Crops miss what makes a graphic cheap, and may be all of a photograph within it.
+        missed = (
+            "palette" in methods and self.survey.flatness > MOSTLY_FLAT and "planes" not in close
+        )
+        return list(dict.fromkeys(close + ["palette"] * missed))
 
     @cached_property
-    def _trial(self) -> "Chooser":
+    def _trial(self) -> tuple["Chooser", float]:
+        """Some crops, and how novel they are in the image, against how novel on their own."""
         side = round(math.sqrt(self.survey.area * TRIAL_SHARE) / CROP)
-        return Chooser(self.survey.mosaic(min(max(side, 2), MOST_CROPS)), self.methods)
+        mosaic, novelty = self.survey.mosaic(min(max(side, 2), MOST_CROPS))
+        trial = Chooser(mosaic, self.methods)
+        return trial, min(1, novelty / trial.survey.novelty)
 
-    def _tried(self, method: str, price: float) -> float:
-        return _cost(self._trial.draft(method, price), price)
+    def _cost(self, method: str, price: float) -> float:
+        draft = self.draft(method, price)
+        return 8 * draft.size + (price * draft.error if draft.error else 0)
 
     def _exact_may_take(self, size: float) -> bool:
-        """Whether to find out if an exact file has no more bytes, which takes a while."""
-        novel = float(self.survey.novelties.sum())
-        if self.survey.area <= SMALL or (self._recurs and 8 * size > novel / 10):
+        """Whether an exact file may have no more bytes, since making one takes a while."""
+        if self.survey.area <= SMALL:
             return True
-        if 8 * size < novel * 0.75:
+        if 8 * size < self.survey.novelty * (0.1 if self._recurs else 0.75):
             return False
-        sample = Chooser(self.survey.mosaic(2)[:, :CROP], ["predictors"])
-        return bool(size > 0.6 * sample.exact.size * novel / sample.survey.novelties.sum())
-
-
-def _cost(draft: Draft, price: float) -> float:
-    return 8 * draft.size + (price * draft.error if draft.error else 0)
+        sample = Chooser(self.survey.mosaic(2)[0], ["palette" if self._recurs else "predictors"])
+        return size > 0.55 * sample.exact.size * self.survey.novelty / sample.survey.novelty

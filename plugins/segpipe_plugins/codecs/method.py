@@ -3,8 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +32,13 @@ class Draft:
     code: Callable[[], Coded]
     nearby: "Drafter | None" = None  # Keeps the models, and so fills the gaps between drafts.
 
-    @cached_property
+    _coded: list[Coded] = field(default_factory=list)
+
+    @property
     def coded(self) -> Coded:
-        return self.code()
+        if not self._coded:  # Under Python 3.11, a cached_property would hold up other threads.
+            self._coded.append(self.code())
+        return self._coded[0]
 
     @property
     def size(self) -> int:

@@ -57,14 +57,19 @@ class Survey:
         parallel.each(add, tiles(self.colours.shape, CROP))
         return sums
 
-    def mosaic(self, side: int) -> Array:
-        """side x side crops as one image, each taken with a chance that follows its novelty."""
+    @property
+    def novelty(self) -> float:
+        return float(self.novelties.sum())
+
+    def mosaic(self, side: int) -> tuple[Array, float]:
+        """side x side crops, taken where novelty is, as one image; and their novelty here."""
         totals, (height, width) = self.novelties.cumsum(), self.colours.shape[:2]
         picks = totals.searchsorted((np.arange(side**2) + 0.5) / side**2 * totals[-1])
         corners = np.column_stack(np.divmod(picks, self.novelties.shape[1])) * CROP
         corners = np.minimum(corners, (height - CROP, width - CROP)).clip(0)
         crops = [self.colours[y : y + CROP, x : x + CROP] for y, x in corners]
-        return np.vstack([np.hstack(crops[row * side :][:side]) for row in range(side)])
+        mosaic = np.vstack([np.hstack(crops[row * side :][:side]) for row in range(side)])
+        return mosaic, float(self.novelties.flat[np.unique(picks)].sum())
 
 
 def packed(colours: Array) -> Ints:

@@ -5,6 +5,7 @@ of the two go first. Stronger regularizers scale every ratio alike, so one order
 and a merge lowers the energy from the strength that equals its ratio upwards.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ class Hierarchy(NamedTuple):
 
 def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
     fee = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
+    if energy.sums is not None:  # The sites play no further part, and are slow to keep track of.
+        energy = replace(energy, cells=np.zeros(1, int))
     members = names = np.arange(len(energy))
     own, heights = energy.rough_costs(groups.by_label(members)), np.zeros(len(energy))
     known, pairs, strengths = _Unions(), [np.empty((2, 0), np.intp)], [np.empty(0)]

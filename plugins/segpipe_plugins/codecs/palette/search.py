@@ -19,10 +19,10 @@ from segpipe_plugins.codecs.survey import novelty, packed
 MOST_SHADES = 3000  # The palette is designed on this many colours at most.
 MOST_COLOURS = 400
 ROUNDS = 6
-COLOUR_BITS = 40.0  # To list a colour, and to learn where it occurs.
-SURPRISE = 0.3  # The share of -log2(its colour's frequency) that a novel pixel takes.
-EDGE_BITS = 0.6  # For novel neighbours with different colours.
-RARE = 0.03
+COLOUR_BITS = 100.0  # To list a colour, and to learn where it occurs.
+SURPRISE = 0.1  # The share of -log2(its colour's frequency) that a novel pixel takes.
+EDGE_BITS = 0.2  # For novel neighbours with different colours.
+RARE = 0.1  # A pixel that is less novel than this keeps its nearest colour.
 
 
 class Shades(NamedTuple):

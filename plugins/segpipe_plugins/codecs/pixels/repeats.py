@@ -27,6 +27,7 @@ SOURCES = COPIES + len(ORDERS)
 COUNTED = 12  # Hashed contexts for each question.
 MOST_CANDIDATES = SOURCES + 5
 RANKS = 4  # Later candidates share the last one's cells and weights.
+RATE, EAGERNESS = 100, 8000
 NONE = -1
 _FLAT_GROUP = RANKS * (COUNTED + SOURCES)
 
@@ -54,9 +55,6 @@ class Memory(NamedTuple):
     mixer: Mixer
 
 
-T = [150, 20000, 8]
-
-
 def code_repeats(coder: Coder, planes: Ints, count: int, labels: bool = False) -> None:
     """Write or read (channels, height, width) values below `count`.
 
@@ -68,13 +66,13 @@ def code_repeats(coder: Coder, planes: Ints, count: int, labels: bool = False) -
     pixel, frame = np.zeros(1, _PIXEL), np.zeros_like(source)
     pixel["steps"], pixel["newest"] = flat_steps(BEHIND[:NEAR], width), 0 if labels else NONE
     weights = np.zeros((RANKS * (SOURCES + 1 + 16), LANES), np.int32)
-    weights[: RANKS * (SOURCES + 1), : COUNTED + SOURCES] = (1 << WEIGHT_BITS) // T[2]
+    weights[: RANKS * (SOURCES + 1), : COUNTED + SOURCES] = (1 << WEIGHT_BITS) // 12
     memory = Memory(
         pixel,
         np.zeros(1 << min((4 * height * width).bit_length(), 22), np.uint32),
         np.zeros((width + 2, 2), np.int64),
         Counters.of(8 * height * width, _FLAT_GROUP + 1),
-        Mixer.of(weights, T[0], T[1]),
+        Mixer.of(weights, RATE, EAGERNESS),
     )
     # A copy that has been right for long, and sees no change coming, starts out believed.
     memory.counters.cells[_FLAT_GROUP * 256 :] = 1 << 24

@@ -56,12 +56,9 @@ class Values(NamedTuple):
         by_support = weights[: 3 * (MOST_CONTEXTS + 1)]
         by_support[:, 0] = (1 << WEIGHT_BITS) * (8 if trusted else 5) // 8
         by_support[:, 2::2] = 0 if trusted else (1 << WEIGHT_BITS) // 7
-        mixer = Mixer.of(weights, *((T[0], T[1]) if trusted else (T[2], T[3])))
+        mixer = Mixer.of(weights, *((30, 3000) if trusted else (200, 15000)))
         counters = Counters.of(8 * contexts * samples, 3 * contexts)
         return cls(guess, counters, mixer, (13 if trusted else 64) * BIT)
-
-
-T = [30, 3000, 200, 20000]
 
 
 @inline

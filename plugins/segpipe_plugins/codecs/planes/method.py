@@ -1,5 +1,5 @@
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,9 @@ MOST_REGIONS = 1 << 16
 FRACTION = 16  # Planes are worked out with so many bits below the point.
 STEP_UNIT = 16
 MOST_STEP = 1 << 24
+COARSENESS = 6.0  # lambda x step^2
+SLOPE_ROUNDING = 0.35
+DEAREST = 100.0  # No higher lambda makes a difference.
 LARGEST = 1 << 40  # Of a coefficient.
 _SQUARES = np.arange(1, 1026) ** 2
 
@@ -37,29 +40,31 @@ class Layout(NamedTuple):
 
     labels: Ints
     centres: Ints  # (regions, 2)
-    steps: Ints  # (regions, 3): of its value at the centre and its two slopes.
+    reaches: Ints  # (regions, 3): how far its value and its two slopes move its pixels, in all.
 
     @classmethod
-    def of(cls, labels: Ints, count: int, step: int) -> "Layout":
-        """A change of one step adds about the same error, whichever region and coefficient."""
+    def of(cls, labels: Ints, count: int) -> "Layout":
         flat, places = labels.ravel(), np.indices(labels.shape).reshape(2, -1)
         areas = np.bincount(flat, minlength=count).clip(1)
         sums = np.zeros((4, count), np.int64)
         for axis, place in enumerate(places):
             np.add.at(sums[axis], flat, place)
             np.add.at(sums[2 + axis], flat, place * place)
-        centres, spreads = sums[:2] // areas, (sums[2:] - sums[:2] ** 2 // areas) * 16 // areas
-        root = _root(areas)
-        sizes = np.column_stack([4 * root, *(root * _root(spreads // 16 + 1) * 4)])
-        steps = (4 * step << FRACTION) // STEP_UNIT // sizes
-        steps[:, 0] = steps[:, 0].clip(1 << FRACTION - 2)
-        return cls(labels, centres.T, steps.clip(1))
+        variances, root = (sums[2:] - sums[:2] ** 2 // areas) // areas, _root(areas)
+        reaches = np.column_stack([root, *(root * _root(variances + 1))])
+        return cls(labels, (sums[:2] // areas).T, reaches)
 
-    def draw(self, levels: Ints, colours: Array) -> None:
+    def steps(self, step: int) -> Ints:
+        """A change of one step adds about the same error, whichever region and coefficient."""
+        return np.maximum(
+            (step << FRACTION) // STEP_UNIT // self.reaches, (1 << FRACTION - 2, 1, 1)
+        )
+
+    def draw(self, levels: Ints, step: int, colours: Array) -> None:
         """From (regions, channels, 3) coefficients, in steps."""
         rows, columns = np.ogrid[: len(colours), : colours.shape[1]]
         for channel, (value, down, across) in enumerate(
-            (levels * self.steps[:, None]).transpose(1, 2, 0)
+            (levels * self.steps(step)[:, None]).transpose(1, 2, 0)
         ):
             origin = (
                 value
@@ -84,20 +89,20 @@ class Encoder:
         return self._energy(self.spans[0])
 
     def __call__(self, price: float) -> Draft:
-        unit, decoded = level_size(self.colours), np.empty_like(self.colours)
-        price = min(price, 100.0)
-        step = min(round(STEP_UNIT * unit * math.sqrt(Q[0] / price)), MOST_STEP)
-
-        def choose(span: Tile) -> tuple[Layout, Ints]:
+        def fit(span: Tile) -> tuple[Layout, Floats]:
             energy = self._first_energy if span == self.spans[0] else self._energy(span)
-            labels = _by_appearance(regions(energy, price))
-            planes = np.array(energy.fit(groups.by_label(labels))) * unit
-            layout = Layout.of(labels.reshape(decoded[span].shape[:2]), len(planes), step)
-            levels = _quantised(planes, layout)
-            layout.draw(levels, decoded[span])
-            return layout, levels
+            labels = _by_appearance(regions(energy, min(price, DEAREST)))
+            planes = np.array(energy.fit(groups.by_label(labels))) * level_size(self.colours)
+            return Layout.of(labels.reshape(self.colours[span].shape[:2]), len(planes)), planes
 
-        chosen = parallel.each(choose, self.spans)
+        return self._quantised(parallel.each(fit, self.spans), price)
+
+    def _quantised(self, fits: list[tuple[Layout, Floats]], price: float) -> Draft:
+        unit, decoded, chosen = level_size(self.colours), np.empty_like(self.colours), []
+        step = min(round(STEP_UNIT * unit * math.sqrt(COARSENESS / min(price, DEAREST))), MOST_STEP)
+        for span, (layout, planes) in zip(self.spans, fits, strict=True):
+            chosen.append((layout, _levels(planes, layout, step)))
+            layout.draw(chosen[-1][1], step, decoded[span])
 
         def write(tile: tuple[Layout, Ints]) -> Meter:
             meter = Meter.writing(tile[0].labels.size + tile[1].size)
@@ -113,10 +118,8 @@ class Encoder:
         def code() -> Coded:
             return finish(parallel.each(write, chosen), labels)
 
-        return Draft("planes", squared_error(self.colours, decoded) / unit**2, code)
-
-
-Q = [9.0, 0.35]
+        error = squared_error(self.colours, decoded) / unit**2
+        return Draft("planes", error, code, partial(self._quantised, fits))
 
 
 def decode(streams: Streams, colours: Array) -> None:
@@ -126,59 +129,55 @@ def decode(streams: Streams, colours: Array) -> None:
             np.zeros(target.shape[:2], np.int32),
             np.zeros((1, target.shape[2], 3), int),
         )
-        layout, levels = _code_tile(job[1], 0, labels, levels)
-        layout.draw(levels, target)
+        layout, levels, step = _code_tile(job[1], 0, labels, levels)
+        layout.draw(levels, step, target)
 
     spans = tiles(colours.shape)
     parallel.each(read, zip(spans, readers(streams, len(spans)), strict=True))
 
 
-def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Layout, Ints]:
+def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Layout, Ints, int]:
     code_edition(coder := meter.coder)
     limits = MOST_STEP, min(MOST_REGIONS, labels.size) - 1
     step, last = code_bounded(coder, (step, len(levels) - 1), limits, "header").tolist()
     code_repeats(coder, labels[None], last + 1, labels=True)
     meter.book("labels")
     layout, levels = (
-        Layout.of(labels, last + 1, step),
+        Layout.of(labels, last + 1),
         np.resize(levels, (last + 1, *levels.shape[1:])),
     )
     for channel in range(levels.shape[1]):
-        levels[:, channel, 0] = _code_values(coder, layout, levels[:, channel, 0])
+        levels[:, channel, 0] = _code_values(
+            coder, labels, layout.steps(step)[:, 0], levels[:, channel, 0]
+        )
     levels[..., 1:] = code_signed(coder, levels[..., 1:]).reshape(last + 1, -1, 2)
-    if (abs(levels) > LARGEST // layout.steps[:, None]).any():
+    if (abs(levels) > LARGEST // layout.steps(step)[:, None]).any():
         raise damaged("a plane is out of range")
     meter.book("models")
-    return layout, levels
+    return layout, levels, step
 
 
-def _code_values(coder: Coder, layout: Layout, levels: Ints) -> Ints:
+def _code_values(coder: Coder, labels: Ints, steps: Ints, levels: Ints) -> Ints:
     """Each from the value of the region above its first pixel, or else of the one before it."""
-    flat, steps = layout.labels.ravel(), layout.steps[:, 0].tolist()
-    firsts = (
-        np.maximum.accumulate(flat).searchsorted(np.arange(len(levels))).clip(max=flat.size - 1)
-    )
-    width = layout.labels.shape[1]
+    flat, width, regions = labels.ravel(), labels.shape[1], np.arange(len(levels))
+    firsts = np.maximum.accumulate(flat).searchsorted(regions).clip(max=flat.size - 1)
     parents = flat[np.where(firsts >= width, firsts - width, (firsts - 1).clip(0))]
-    expected = levels[parents] * layout.steps[parents, 0] // steps * (np.arange(len(levels)) > 0)
-    coded = code_signed(coder, levels - expected).clip(-LARGEST, LARGEST).tolist()
+    expected = levels[parents] * steps[parents] // steps * (parents < regions)
+    coded, sizes = code_signed(coder, levels - expected).tolist(), steps.tolist()
     for region, parent in enumerate(parents.tolist()):
-        if parent < region:
-            coded[region] = min(
-                max(coded[region] + coded[parent] * steps[parent] // steps[region], -LARGEST),
-                LARGEST,
-            )
+        coded[region] += coded[parent] * sizes[parent] // sizes[region] * (parent < region)
+        if abs(coded[region]) > LARGEST:
+            raise damaged("a plane is out of range")
     return np.array(coded)
 
 
-def _quantised(planes: Floats, layout: Layout) -> Ints:
+def _levels(planes: Floats, layout: Layout, step: int) -> Ints:
     """The slopes round towards zero, which is cheap, and turn about the region's centre."""
-    planes[..., 0] += np.einsum("rca,ra->rc", planes[..., 1:], layout.centres + 0.5)
-    levels = planes * 2**FRACTION / layout.steps[:, None]
-    levels[..., 1:] = np.trunc(levels[..., 1:] + Q[1] * np.sign(levels[..., 1:]))
-    slopes = levels[..., 1:] * layout.steps[:, None, 1:]
-    levels[..., 0] -= slopes.sum(axis=2) / 2 / layout.steps[:, None, 0]
-    return np.asarray(np.rint(levels), np.int64)
+    steps, slopes = layout.steps(step)[:, None] / 2**FRACTION, planes[..., 1:]
+    rounded = np.trunc(slopes / steps[..., 1:] + SLOPE_ROUNDING * np.sign(slopes))
+    middles = planes[..., 0] + np.einsum("rca,ra->rc", slopes, layout.centres + 0.5)
+    values = middles - (rounded * steps[..., 1:]).sum(axis=2) / 2
+    return np.dstack([np.rint(values / steps[..., 0]), rounded]).astype(np.int64)
 
 
 def _by_appearance(labels: Ints) -> Ints:

@@ -11,9 +11,9 @@ from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.solvers.pearl import Pearl
 
-EDGE_BITS = 0.9
+EDGE_BITS = 1.2
 REGION_BITS = 30.0
-PIXELS_PER_CELL = 40
+PIXELS_PER_CELL = 50
 LEVEL = 0.5  # A ridge on the slopes, which settles those of a thin region.
 BAND = 2
 
