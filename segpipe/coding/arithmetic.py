@@ -27,7 +27,7 @@ class Coder(NamedTuple):
 
     @classmethod
     def encoder(cls, most_bytes: int) -> "Coder":
-        return cls(np.array([(0, 0, _TOP, 0, 0)], _STATE), np.zeros(most_bytes + 4, np.uint8))
+        return cls(np.array([(0, 0, _TOP, 0, 0)], _STATE), np.empty(most_bytes + 4, np.uint8))
 
     @classmethod
     def decoder(cls, data: bytes) -> "Coder":

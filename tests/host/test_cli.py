@@ -117,7 +117,7 @@ def test_plot_says_which_curves_cannot_be_compared(cli):
 @pytest.mark.parametrize("codec", ["mdl", "regions", "webp"])
 def test_compress_keeps_to_a_floor_or_a_ceiling_with_any_codec(cli, codec):
     Image.fromarray(photograph()[100:180, 250:350]).save("scene.png")
-    for option, low, high in ("psnr", 28, 28.6), ("bpp", 1.3, 1.5):
+    for option, low, high in ("psnr", 31, 31.4), ("bpp", 1.3, 1.5):
         value = low if option == "psnr" else high
         cli(
             "run",
