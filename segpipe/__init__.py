@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from segpipe.api import decode as decode
     from segpipe.api import encode as encode
+    from segpipe.api import fit as fit
     from segpipe.api import segment as segment
     from segpipe.contracts.codec import Codec as Codec
     from segpipe.contracts.codec import Encoded as Encoded
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that `segpipe --help` does not wait for numba.
 _HOMES = {
-    "api": ["decode", "encode", "segment"],
+    "api": ["decode", "encode", "fit", "segment"],
     "contracts.codec": ["Codec", "Encoded"],
     "contracts.data_term": ["AdditiveTerm", "DataTerm"],
     "contracts.regularizer": ["Regularizer"],

@@ -23,9 +23,18 @@ def segment(image: Any, config: Source = "segment", seed: int | None = None, **o
     as `detail=2`, `regions=10` or `channel_axis=-1`; here `mask` may be an array.
     """
     mask = options.pop("mask", None)
-    settings = {f"task.segment.{name}": value for name, value in options.items()}
-    pipeline = _pipeline(config, settings | ({} if seed is None else {"seed": seed}))
+    pipeline = _for_task("segment", config, seed, options)
     return pipeline.task.apply((as_picture(image), mask), pipeline)
+
+
+def fit(points: Any, config: Source = "lines", seed: int | None = None, **options: Any) -> Any:
+    """Fit models to rows of coordinates, a file of them, an image's edges, or a tuple of two views.
+
+    The result has `.labels` (from 1; 0 for an outlier), `.models` and `.energy`. `options` are
+    those of the `fit` task.
+    """
+    pipeline = _for_task("fit", config, seed, options)
+    return pipeline.task.apply(points, pipeline)
 
 
 def encode(
@@ -56,6 +65,16 @@ def decode_picture(data: bytes) -> Picture:
     raise SegpipeError(
         f"the file needs the codec {name!r}; upgrade segpipe, or install that plugin"
     )
+
+
+def _for_task(task: str, config: Source, seed: int | None, options: dict[str, Any]) -> Pipeline:
+    settings = {f"task.{task}.{name}": value for name, value in options.items()}
+    pipeline = _pipeline(config, settings | ({} if seed is None else {"seed": seed}))
+    if pipeline.task.function not in (task, None):
+        raise SegpipeError(
+            f"this config is for segpipe.{pipeline.task.function}, not segpipe.{task}"
+        )
+    return pipeline
 
 
 def _pipeline(config: Source, settings: dict[str, Any]) -> Pipeline:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from segpipe import groups
 from segpipe.arrays import Floats, Ints, Matrix
+from segpipe.competing import OneOf
 from segpipe.contracts.data_term import AdditiveTerm, DataTerm, Model
 from segpipe.contracts.regularizer import EDGE_WEIGHTS, MODEL_COSTS, Regularizer
 from segpipe.errors import SegpipeError
@@ -102,8 +103,26 @@ class Energy:
             / np.bincount(self.cells)[:, None]
         )
 
-    def fit(self, members: Matrix) -> list[Model | None]:
-        """A model for each group, or None where it determines none."""
+    def propose(self, members: Matrix) -> list[Model]:
+        """Candidates from these groups: one of each kind for each, where it determines one."""
+        if self._batched:
+            batches = self._batches(members)
+            return [m for _, weights in batches for m in self.term.propose(self.samples, weights)]
+        return [model for model in self.fit(members) if model is not None]
+
+    def refit(self, members: Matrix, models: Sequence[Model]) -> list[Model]:
+        """Each model fitted to its group, or as it is if the group determines none."""
+        pairs = zip(models, self.fit(members, models), strict=True)
+        return [old if new is None else new for old, new in pairs]
+
+    def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
+        """A model for each group, of the kinds in `like`; or None where it determines none."""
+        if self._batched:
+            return [
+                model
+                for rows, weights in self._batches(members)
+                for model in self.term.fit_many(self.samples, weights, like and like[rows])
+            ]
         if not isinstance(self.term, AdditiveTerm):
             return [self._fit(*sample) for sample in self._samples_of(members)]
         filled = members @ np.ones(len(self)) > 0
@@ -115,6 +134,13 @@ class Energy:
         if isinstance(self.term, AdditiveTerm):
             costs: Floats = (self._summed(members) * self.term.coefficients(models)).sum(axis=1)
             return costs
+        if self._batched:
+            return np.concatenate(
+                [
+                    np.einsum("gs,sg->g", weights, self.raw_table(models[rows]).clip(max=1e300))
+                    for rows, weights in self._batches(members)
+                ]
+            )
         pairs = zip(models, self._samples_of(members), strict=True)
         return np.array([self._cost(model, *sample) for model, sample in pairs])
 
@@ -135,6 +161,8 @@ class Energy:
             for chunk in _chunks(len(self), len(models)):
                 table[chunk] = _relative(self._statistics[chunk] @ coefficients)
             return table
+        if self.cells is None and len(self) * len(models) <= CHUNK:
+            return _relative(self.raw_table(models))
         if self.cells is None:
             return self.site_table(models, np.arange(len(self)))
         sums = np.zeros((len(self), len(models)))
@@ -143,6 +171,11 @@ class Energy:
             first, last = int(self.cells[chunk].min()), int(self.cells[chunk].max())
             sums[first : last + 1] += groups.by_label(self.cells[chunk] - first) @ costs
         return _relative(sums)
+
+    def raw_table(self, models: Sequence[Model]) -> Floats:
+        """The (cells, models) data costs as they are, for a small problem."""
+        table = self.term.cost_table(models, self.samples)
+        return table if self.cells is None else np.asarray(self._sites_of_cells @ table)
 
     def site_table(self, models: Sequence[Model], sites: Ints) -> Floats:
         """As `table`, for some of the sites."""
@@ -175,8 +208,9 @@ class Energy:
             costs = amounts(each.label_costs(models, self.term, self.sites), name)
             own += one_each(costs, len(models), name, "label")
             shared += [subset_of(subset, len(models), name) for subset in each.subset_costs()]
-        label_costs = LabelCosts.of(own, shared)
-        return label_costs._replace(costs=label_costs.costs * self.strength)
+        own *= [self.strength * (not self.term.is_background(model)) for model in models]
+        own += amounts(self.term.model_bits(models), f"the model_bits of '{self.term.name}'")
+        return LabelCosts.of(own, [(labels, cost * self.strength) for labels, cost in shared])
 
     def evaluate(
         self, models: Sequence[Model], labels: Ints, data: float | None = None
@@ -186,6 +220,19 @@ class Energy:
             data = self.costs(groups.by_label(labels, len(models)), models).sum()
         tables, label_costs = self.tables(models), self.label_costs(models)
         return energy_of(float(data), self.graph, tables, label_costs, labels.astype(INDEX))
+
+    @cached_property
+    def _batched(self) -> bool:
+        """Whether the term fits many groups at once, from a row of weights for each."""
+        return self.term.offers("fit_many") or isinstance(self.term, OneOf)
+
+    def _batches(self, members: Matrix) -> Iterator[tuple[slice, Floats]]:
+        if self.cells is not None:
+            members = members @ self._sites_of_cells
+        chunks = _chunks(members.shape[0], len(self.samples))
+        for rows in chunks:
+            part = members if len(chunks) == 1 else members[rows]
+            yield rows, part.toarray() if sparse.issparse(part) else part
 
     @cached_property
     def _sites_of_cells(self) -> Matrix:
@@ -218,7 +265,7 @@ class Energy:
         self, members: Matrix, most: int | None = None
     ) -> Iterator[tuple[Floats, Floats]]:
         """Each group's samples and their weights, thinned evenly to `most`."""
-        members = sparse.csr_array(members)
+        members = sparse.csr_array(members, dtype=float)
         if self.cells is not None:
             members = members @ self._sites_of_cells
         for start, end in pairwise(members.indptr.tolist()):

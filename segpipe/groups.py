@@ -38,3 +38,10 @@ def compact(labels: Ints) -> tuple[Ints, Ints]:
     """The labels in use, and the labelling renumbered to count only those."""
     used = np.bincount(labels) > 0
     return np.flatnonzero(used), (np.cumsum(used) - 1).astype(labels.dtype)[labels]
+
+
+def stacked(parts: Sequence[Matrix]) -> Matrix:
+    """All their rows, which stay dense if all are."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part, dtype=float) for part in parts], format="csr")
+    return np.vstack(parts)

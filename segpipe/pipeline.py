@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from segpipe.competing import OneOf
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
 from segpipe.contracts.plugin import Plugin
@@ -57,6 +58,8 @@ class Pipeline:
 
 
 def _call(plugin: Plugin) -> str:
+    if isinstance(plugin, OneOf):
+        return "one_of(" + ",\n           ".join(map(_call, plugin.terms)) + ")"
     options = plugin.model_dump(mode="json", by_alias=True)
     shown = (
         f"{key}={_brief(value)}"

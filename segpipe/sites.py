@@ -16,6 +16,7 @@ from segpipe.grids import grid_edges
 T = TypeVar("T")
 
 NEAREST_POINTS = 8
+MANY_POINTS = 20_000  # From here on, threads pay for a search of their neighbours.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Sites:
     samples: Floats  # (sites, channels). An image's are on a 0 to 255 scale, in C order.
     image: Floats | None = None  # (..., channels), with nearby values where there is no site.
     mask: Bools | None = None  # Which of the image's pixels are sites, unless all are.
+    places: Floats | None = None  # The points' positions, unless their samples are.
     _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -33,8 +35,8 @@ class Sites:
         return cls(flat if mask is None else image[mask], image, mask)
 
     @classmethod
-    def of_points(cls, points: Floats) -> "Sites":
-        return cls(points)
+    def of_points(cls, points: Floats, places: Floats | None = None) -> "Sites":
+        return cls(points, places=places)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -43,7 +45,7 @@ class Sites:
     def positions(self) -> Floats:
         """(sites, dimensions): a pixel's row and column, or a point's own coordinates."""
         if self.image is None:
-            return self.samples
+            return self.samples if self.places is None else self.places
         return self.pick(np.moveaxis(np.indices(self.image.shape[:-1], np.float32), 0, -1))
 
     def pick(self, values: Array) -> Array:
@@ -86,18 +88,33 @@ class Sites:
         """Up to `count` cluster centres of these features."""
         return self.remember((features, count), lambda: typical(self.features(features), count))
 
+    def nearest(self, count: int) -> tuple[Floats, Ints]:
+        """(sites, up to count + 1): the distances to the nearest sites, itself first; and those."""
+        from scipy.spatial import KDTree
+
+        count = min(count + 1, len(self))
+        if self._memo.get("nearest", np.empty((1, 0, 0)))[0].shape[1] < count:
+            tree = KDTree(self.positions, balanced_tree=False)
+            workers = -1 if len(self) > MANY_POINTS else 1
+            self._memo["nearest"] = tree.query(self.positions, range(1, count + 1), workers=workers)
+        distances, nearest = self._memo["nearest"]
+        return distances[:, :count], nearest[:, :count]
+
+    def near_pairs(self, count: int, mutual: bool) -> Ints:
+        """(edges, 2): each site with its nearest; or with those only that count it among theirs."""
+        others, own = self.nearest(count)[1], np.arange(len(self))[:, None]
+        keys = np.sort((np.minimum(own, others) << 32 | np.maximum(own, others))[own != others])
+        repeats = np.diff(keys, prepend=-1) == 0
+        keys = keys[repeats if mutual else ~repeats]
+        return np.column_stack([keys >> 32, keys & (1 << 32) - 1])
+
     def neighbours(self, diagonals: bool = False) -> Ints:
         """(edges, 2): each pair of adjacent pixels once, or each point and those nearest to it."""
         return self.remember(("neighbours", diagonals), lambda: self._neighbours(diagonals))
 
     def _neighbours(self, diagonals: bool) -> Ints:
         if self.image is None:
-            from scipy.spatial import KDTree
-
-            count = min(NEAREST_POINTS + 1, len(self))
-            nearest = KDTree(self.positions).query(self.positions, count)[1].ravel()
-            pairs = np.sort(np.column_stack([np.arange(len(self)).repeat(count), nearest]))
-            return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+            return self.near_pairs(NEAREST_POINTS, mutual=False)
         edges = grid_edges(self.image.shape[:-1], diagonals)
         if self.mask is None:
             return edges

@@ -4,23 +4,45 @@ import segpipe
 from segpipe_plugins.codecs.mdl import Mdl, Palette, Planes, Predictors, Transform
 from segpipe_plugins.codecs.peers import Avif, Jpeg, Jpeg2000, JpegXl, Webp
 from segpipe_plugins.codecs.regions.codec import Regions
+from segpipe_plugins.data_terms.circle import Circle
+from segpipe_plugins.data_terms.fundamental import Fundamental
 from segpipe_plugins.data_terms.gaussian import Gaussian
 from segpipe_plugins.data_terms.histogram import Histogram
+from segpipe_plugins.data_terms.homography import Homography
+from segpipe_plugins.data_terms.line import Line
+from segpipe_plugins.data_terms.outliers import Outliers
+from segpipe_plugins.data_terms.plane import Plane
+from segpipe_plugins.data_terms.rigid_motion import RigidMotion
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear
+from segpipe_plugins.solvers.direct import Direct, MEstimator
 from segpipe_plugins.solvers.fixed import Expansion, Lp, Ufl
+from segpipe_plugins.solvers.hough import Hough
 from segpipe_plugins.solvers.merging import Merging
-from segpipe_plugins.solvers.mixtures import Em, KMeans
+from segpipe_plugins.solvers.mixtures import Em, KMeans, SparseEm
 from segpipe_plugins.solvers.pearl import Pearl
+from segpipe_plugins.solvers.preferences import JLinkage, Spectral
+from segpipe_plugins.solvers.ransac import Ransac, SequentialRansac
 from segpipe_plugins.tasks.compress import Compress
+from segpipe_plugins.tasks.fit.task import Fit
 from segpipe_plugins.tasks.rate_distortion import RateDistortion
 from segpipe_plugins.tasks.segment.task import Segment
 
 
 @segpipe.hookimpl
 def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
-    return [Gaussian, Histogram]
+    return [
+        Gaussian,
+        Histogram,
+        Line,
+        Circle,
+        Plane,
+        Homography,
+        Fundamental,
+        RigidMotion,
+        Outliers,
+    ]
 
 
 @segpipe.hookimpl
@@ -30,7 +52,10 @@ def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
 
 @segpipe.hookimpl
 def segpipe_solvers() -> list[type[segpipe.Solver]]:
-    return [Pearl, Expansion, Ufl, Lp, Merging, KMeans, Em]
+    return [
+        *(Pearl, Expansion, Ufl, Lp, Merging, KMeans, Em, SparseEm),
+        *(Direct, MEstimator, Ransac, SequentialRansac, JLinkage, Hough, Spectral),
+    ]
 
 
 @segpipe.hookimpl
@@ -52,4 +77,4 @@ def segpipe_codecs() -> list[type[segpipe.Codec]]:
 
 @segpipe.hookimpl
 def segpipe_tasks() -> list[type[segpipe.Task]]:
-    return [Segment, Compress, RateDistortion]
+    return [Segment, Fit, Compress, RateDistortion]

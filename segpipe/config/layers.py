@@ -13,7 +13,7 @@ from segpipe.shipped import presets
 Source = str | PathLike[str] | Mapping[str, Any]
 
 PLUGIN_KEYS = ("task", "data_term", "regularizers", "solver", "codecs")
-RUN_KEYS = ("extends", "plugins", "inputs", "variants", "sweep", "versions")
+RUN_KEYS = ("extends", "plugins", "inputs", "pairs", "variants", "sweep", "versions")
 KEYS = (*PLUGIN_KEYS, "seed", *RUN_KEYS)
 
 
@@ -52,6 +52,10 @@ def overlay(base: Node, top: Node) -> Node:
             joins = key == "regularizers" and node.value
             if joins or (key == "task" and node.value.keys() == (below.value or {}).keys()):
                 node = _merged(below, node)
+        elif key in ("inputs", "pairs"):  # Either replaces both.
+            config = {
+                k: v for k, v in config.items() if k not in ("inputs", "pairs") or k in top.value
+            }
         config[key] = node
     return top.holding(config)
 
@@ -67,6 +71,9 @@ def assign(config: Node, key: str, value: Node) -> Node:
         return config.holding(config.value | {head: _by_name(value, head)})
     if head in ("task", "data_term", "solver") and rest[0] not in below.value:
         below = value.holding({})
+    if rest == ["one_of"]:
+        value = _by_name(value, "one_of")
+        below = below.holding(below.value | {"one_of": value})
     if head == "sweep":  # Its keys are dotted themselves.
         rest = [".".join(rest)]
     for name in reversed(rest):
@@ -108,6 +115,7 @@ def _by_name(node: Node, key: str) -> Node:
         entries = {item.value: item.holding({})} if isinstance(item.value, str) else None
         for name, options in (entries or item.mapping(f"an entry of `{key}`")).items():
             repeats[name] += 1
+            options = _by_name(options, name) if name == "one_of" else options
             named[name if repeats[name] == 1 else f"{name}/{repeats[name]}"] = options
     return node.holding(named)
 

@@ -52,9 +52,18 @@ class Plan:
     def inputs(self) -> list[Node]:
         return _entry(self.config, "inputs").each()
 
-    def resolved(self, inputs: Iterable[Path]) -> dict[str, Any]:
+    @property
+    def pairs(self) -> list[Node]:
+        return _entry(self.config, "pairs").each()
+
+    def resolved(self, inputs: Iterable[tuple[Path, ...]]) -> dict[str, Any]:
         """A config that makes this run again. Each point is a variant, spelled out in full."""
-        config: dict[str, Any] = {"inputs": [str(path.absolute()) for path in inputs]}
+        config: dict[str, Any] = {}
+        for views in inputs:
+            names = [str(path.absolute()) for path in views]
+            config.setdefault("pairs" if views[1:] else "inputs", []).append(
+                names if views[1:] else names[0]
+            )
         if self.plugin_files:
             config["plugins"] = list(map(str, self.plugin_files))
         if "" in self.pipelines:

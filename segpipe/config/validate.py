@@ -5,6 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
+from segpipe.competing import OneOf
 from segpipe.config.nodes import Node
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
@@ -28,7 +29,9 @@ SECTIONS: dict[str, type[Plugin]] = {
 
 
 def build(config: Node, registry: Registry) -> Pipeline:
-    built = {key: _section(config, key, registry) for key in SECTIONS}
+    built = {
+        key: _section(config.value.get(key, config.holding({})), key, registry) for key in SECTIONS
+    }
     for key in ("task", "solver"):
         if len(built[key]) > 1:
             names = " and ".join(plugin.name for plugin in built[key])
@@ -65,16 +68,26 @@ def dump(pipeline: Pipeline) -> dict[str, Any]:
     }
     config: dict[str, Any] = {}
     for key, plugins in sections.items():
-        entries = [{p.name: p.model_dump(mode="json", by_alias=True)} for p in plugins]
+        entries = list(map(_entry, plugins))
         if entries:
             config[key] = entries if len(entries) > 1 else entries[0]
     return config | {"seed": pipeline.seed}
 
 
-def _section(config: Node, key: str, registry: Registry) -> tuple[Any, ...]:
+def _entry(plugin: Plugin) -> dict[str, Any]:
+    if isinstance(plugin, OneOf):
+        return {plugin.name: list(map(_entry, plugin.terms))}
+    return {plugin.name: plugin.model_dump(mode="json", by_alias=True)}
+
+
+def _section(section: Node, key: str, registry: Registry) -> tuple[Any, ...]:
     plugins = []
-    for name, options in config.value.get(key, config.holding({})).value.items():
+    for name, options in section.value.items():
+        kinds = _section(options, key, registry) if (key, name) == ("data_term", "one_of") else None
         try:
+            if kinds is not None:
+                plugins.append(OneOf.among(kinds))
+                continue
             plugin = registry.find(SECTIONS[key], name.partition("/")[0])
         except SegpipeError as error:
             raise options.error(error) from error
@@ -89,11 +102,12 @@ def _instance(plugin: type[P], options: Node) -> P:
         instance = plugin.model_validate(options.plain())
     except ValidationError as error:
         raise _traced(error, plugin, options) from error
-    paths = {
-        key: given[key].path()
-        for key, value in instance
-        if isinstance(value, Path) and key in given
-    }
+    paths: dict[str, Any] = {}
+    for key, value in instance:
+        if key in given and isinstance(value, Path):
+            paths[key] = given[key].path()
+        elif key in given and isinstance(value, tuple) and any(isinstance(v, Path) for v in value):
+            paths[key] = tuple(node.path() for node in given[key].each())
     return instance.model_copy(update=paths)
 
 

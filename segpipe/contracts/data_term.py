@@ -68,6 +68,65 @@ class DataTerm(Plugin):
         """The model as `models.json` shows it. Arrays, records and dataclasses need no help."""
         return model
 
+    def fit_many(
+        self, samples: Floats, weights: Floats, like: Sequence[Model] | None = None
+    ) -> list[Model | None]:
+        """A model for each row of weights. Override it where fitting together is quicker.
+
+        `like` has the models that are being refitted, if there are any.
+        """
+        return [self.fit(samples[row > 0], row[row > 0]) if row.any() else None for row in weights]
+
+    def propose(self, samples: Floats, weights: Floats) -> list[Model]:
+        """Any number of candidates, from (groups, sites) weights."""
+        return [model for model in self.fit_many(samples, weights) if model is not None]
+
+    def model_bits(self, models: Sequence[Model]) -> Floats:
+        """What each model costs in itself, such as -log2 of its prior. It adds to its label cost."""
+        return np.zeros(len(models))
+
+    # What a term on points may add. Solvers name what they need of these.
+
+    def coordinates(self) -> tuple[str, ...] | None:
+        """The columns that it takes from a table. `{}` in them stands for each frame's number."""
+        return None
+
+    def locate(self, points: Floats) -> Floats:
+        """Positions for the points, in which near ones are likely to share a model."""
+        return points
+
+    def sample_size(self) -> int:
+        """The fewest samples that determine a model."""
+        return 4
+
+    def residuals(self, model: Model, samples: Floats) -> Floats:
+        """Each sample's distance from the model, in the samples' units."""
+        raise NotImplementedError
+
+    def residual_table(self, models: Sequence[Model], samples: Floats) -> Floats:
+        return np.column_stack([self.residuals(model, samples) for model in models])
+
+    def hough_point(self, model: Model) -> Floats:
+        """The model as a point, at about unit distance from the most unlike model."""
+        raise NotImplementedError
+
+    def outline(self, model: Model) -> Floats:
+        """The (x, y) corners of a line that draws the model."""
+        raise NotImplementedError
+
+    # For `one_of` and the outliers under it.
+
+    def background(self, count: float) -> Model | None:
+        """The model of so many outliers, if the term has one."""
+        return None
+
+    def is_background(self, model: Model) -> bool:
+        return False
+
+    def kind_of(self, model: Model) -> tuple["DataTerm", Model]:
+        """The term that a model belongs to, and its form there."""
+        return self, model
+
 
 class AdditiveTerm(DataTerm):
     """A term whose fit and cost depend on a set of samples only through the sum of a statistic.

@@ -21,6 +21,7 @@ class Solution:
     confidence: Floats | None = None  # For each site, the probability of its label.
     numbered: bool = False  # The config lists the models, so even unused ones keep their places.
     facts: dict[str, float | bool] = field(default_factory=dict)  # More columns for results.csv.
+    proposals: list[Model] = field(default_factory=list)  # Those that it began with, to draw.
 
     @property
     def energy(self) -> EnergyParts:

@@ -24,6 +24,7 @@ class Job:
     input: Path
     pipeline: "Pipeline"
     progress: Callable[[float], None]  # Tells the progress bar what share of the job is done.
+    others: tuple[Path, ...] = ()  # The input's further views.
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,19 @@ class Task(Plugin):
     """The files that it takes from a folder."""
     needs: ClassVar[tuple[str, ...]] = ("data_term", "solver")
     """The keys that a config must have."""
+    function: ClassVar[str | None] = None
+    """The short function whose arguments `apply` takes."""
 
     @abstractmethod
     def run(self, job: Job) -> Outcome: ...
+
+    def views(self, pipeline: "Pipeline", path: Path) -> int:
+        """How many files like this one make one input."""
+        return 1
+
+    def among(self, found: list[Path]) -> list[Path]:
+        """Which of the files in a folder are inputs."""
+        return found
 
     def apply(self, data: Any, pipeline: "Pipeline") -> Any:
         """The result for data in memory, which short functions such as `segpipe.segment` return."""
@@ -57,3 +68,8 @@ class Task(Plugin):
     def summarise(self, rows: list[Row]) -> Outcome:
         """Files for the top of the run's folder, from all rows. Each has `input` and `point`."""
         return Outcome()
+
+
+def beside(pattern: Path, source: Path) -> Path:
+    """A path from a task's options, in which {stem} stands for the input's name."""
+    return Path(str(pattern).replace("{stem}", source.stem))

@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from segpipe.errors import SegpipeError
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
 
 
 def write(path: Path, data: bytes) -> None:
@@ -51,6 +53,16 @@ def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
+def columns_as_csv(columns: Mapping[str, Any]) -> bytes:
+    """The same from named columns, with every digit of their numbers."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    cells = (c.tolist() if isinstance(c, np.ndarray) else map(_cell, c) for c in columns.values())
+    writer.writerows(zip(*cells, strict=True))
+    return text.getvalue().encode(errors="backslashreplace")
+
+
 def as_json(value: Any) -> bytes:
     """A list gets a line for each item."""
     if isinstance(plain := _plain(value), list):
@@ -59,7 +71,11 @@ def as_json(value: Any) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+    if (
+        isinstance(value, str)
+        and value.startswith(_FORMULA_STARTS)
+        and not _NUMBER.fullmatch(value)
+    ):
         return f"'{value}"
     return f"{value:.10g}" if isinstance(value, float) else value
 

@@ -20,14 +20,20 @@ STALLED = 0.62  # Coarsening that keeps more than this share of the sites has ru
 OPENING_SCALE = 5.5
 # A level with no coarser one makes the large moves itself, with the effort of this scale at least.
 UNPREPARED_SCALE = 30
+UNSETTLED = Effort(sweeps=2)
 
 
 def solve(
-    problem: Problem, start: Ints | None = None, exact: bool = False, cheapest: Ints | None = None
+    problem: Problem,
+    start: Ints | None = None,
+    exact: bool = False,
+    cheapest: Ints | None = None,
+    settle: bool = True,
 ) -> tuple[Ints, bool]:
     """Labels that are no worse than `start`, and whether it is proven that no move improves them.
 
-    `cheapest` is `problem.cheapest_labels()`, if the caller has it.
+    `cheapest` is `problem.cheapest_labels()`, if the caller has it. A small problem is solved
+    exactly, unless a caller that will come back to it turns `settle` off.
     """
     cheapest = problem.cheapest_labels() if cheapest is None else cheapest
     if not len(problem.graph.heads) and not len(problem.label_costs.costs):
@@ -36,6 +42,9 @@ def solve(
     start = None if start is None else _allowed(problem, start)
     if len(cheapest) <= SMALL:
         labels = _first_guess(problem) if start is None else start
+        if not (exact or settle):
+            Mover(problem, labels, swaps).descend(UNSETTLED)
+            return labels, False
     else:
         least = problem.costs_of(cheapest).astype(float)
         labels = _descend(problem, least, start, swaps, len(least))

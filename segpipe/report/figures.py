@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 import matplotlib as mpl
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
@@ -13,6 +15,7 @@ from segpipe.arrays import Array
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.curves import Curve
 
+DPI = 120
 PANEL_INCHES = 3.6
 MOST_IN_A_ROW = 5
 
@@ -22,8 +25,30 @@ def render(figure: Figure, kind: str = "png") -> bytes:
     file = io.BytesIO()
     with mpl.rc_context({"svg.hashsalt": "segpipe"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # File names may be in any script.
-        figure.savefig(file, format=kind, dpi=120, metadata={"Date": None} if kind == "svg" else {})
+        figure.savefig(file, format=kind, dpi=DPI, metadata={"Date": None} if kind == "svg" else {})
     return file.getvalue()
+
+
+def as_pixels(figure: Figure) -> Array:
+    """8-bit RGB."""
+    figure.set_dpi(DPI)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    return np.array(canvas.buffer_rgba())[..., :3]  # type: ignore[no-untyped-call]
+
+
+def chart(name: str, column: str, values: Mapping[float, list[float]]) -> Figure:
+    """A column of the results against a swept option: each value, and a line through the means."""
+    figure = Figure((6.5, 4.2), layout="constrained")
+    axes, places = figure.subplots(), sorted(values)
+    for place in places:
+        axes.plot([place] * len(values[place]), values[place], ".", color="0.6")
+    axes.plot(places, [np.mean(values[place]) for place in places], marker="o")
+    axes.set_xlabel(name, parse_math=False)
+    axes.set_ylabel(column, parse_math=False)
+    axes.set_xscale("log" if 0 < 30 * places[0] < places[-1] else "linear")
+    axes.grid(alpha=0.3)
+    return figure
 
 
 def picture_grid(panels: Iterable[tuple[str, Array | None]], columns: int | None = None) -> Figure:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segpipe.arrays import Ints
+from segpipe.arrays import Array, Ints
 
 
 class Scores(NamedTuple):
@@ -17,6 +17,16 @@ def score(labels: Ints, truths: Ints) -> Scores:
     """The mean over `truths`, whose first axis lists them. Each distinct value is one region."""
     found = np.unique(labels.ravel(), return_inverse=True)[1]
     return Scores(*np.mean([_against(found, truth.ravel()) for truth in truths], axis=0).tolist())
+
+
+def misclassification(labels: Ints, truth: Array) -> float:
+    """The share of the points that are wrong under the best one-to-one matching of labels."""
+    from scipy.optimize import linear_sum_assignment
+
+    found, true = (np.unique(each, return_inverse=True)[1] for each in (labels, truth))
+    shared = np.zeros((found.max() + 1, true.max() + 1))
+    np.add.at(shared, (found, true), 1)
+    return float(1 - shared[linear_sum_assignment(shared, maximize=True)].sum() / len(labels))
 
 
 def _against(found: Ints, truth: Ints) -> Scores:

@@ -3,15 +3,56 @@
 import glob
 import re
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
+from segpipe.config.nodes import Node
+from segpipe.config.plan import Plan
+from segpipe.contracts.task import Task
 from segpipe.errors import SegpipeError
 from segpipe.runs.folder import is_run_folder
 
 LONGEST_NAME = 100
 
 
-def expand(pattern: Path, suffixes: frozenset[str]) -> list[Path]:
+PathName = str | PathLike[str]
+
+
+def inputs_of(plan: Plan, given: PathName | Iterable[PathName] | None) -> list[tuple[Path, ...]]:
+    """The views of each input: those given, or else the config's own."""
+    task = plan.first.task
+    patterns = [given] if isinstance(given, str | PathLike) else list(given or ())
+    paths = [path for pattern in patterns for path in expand(Path(pattern), task)]
+    pairs: list[tuple[Path, ...]] = []
+    for node in plan.inputs if given is None else ():
+        paths += _named(node, task)
+    for node in plan.pairs if given is None else ():
+        pairs.append(tuple(path for view in node.each() for path in _named(view, task)))
+        if len(pairs[-1]) != 2:
+            raise node.error("each of `pairs` is two images, as in [left.png, right.png]")
+        if task.views(plan.first, pairs[-1][0]) != 2:
+            raise node.error("this config takes one file at a time; list them under `inputs`")
+    halves = [path for path in paths if task.views(plan.first, path) == 2]
+    if len(halves) not in (0, 2):
+        raise SegpipeError(
+            f"this config takes two images as one input, not {len(halves)}; for a batch, list them "
+            "under `pairs:`, as in `pairs: [[a1.png, a2.png], [b1.png, b2.png]]`"
+        )
+    singles = {path.resolve(): (path,) for path in paths if path not in halves}
+    if not (inputs := [*singles.values(), *pairs] + [tuple(halves)] * bool(halves)):
+        raise SegpipeError("there is no input; name one after the config, or under `inputs:` in it")
+    return inputs
+
+
+def _named(node: Node, task: Task) -> list[Path]:
+    path = node.path().resolve()
+    try:
+        return expand(path, task)
+    except SegpipeError as error:
+        raise node.error(error) from error
+
+
+def expand(pattern: Path, task: Task) -> list[Path]:
     """A file stands for itself. A folder or a glob passes over hidden files and other kinds."""
     if pattern.is_file():
         return [pattern]
@@ -23,10 +64,11 @@ def expand(pattern: Path, suffixes: frozenset[str]) -> list[Path]:
         found = [path for path in matches if not any(map(is_run_folder, path.parents[:3]))]
     else:
         raise SegpipeError(f"there is no file or folder {pattern}")
+    suffixes = task.suffixes
     files = sorted(path for path in found if path.suffix.lower() in suffixes and path.is_file())
     if not files:
         raise SegpipeError(f"{pattern} has no file that ends in {', '.join(sorted(suffixes))}")
-    return files
+    return task.among(files)
 
 
 def folder_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from segpipe.arrays import Array
@@ -13,12 +12,10 @@ from segpipe.contracts.task import Job, Outcome, Row
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
 from segpipe.runs.folder import CONFIG, RESULTS, RunFolder
-from segpipe.runs.inputs import expand, folder_names
+from segpipe.runs.inputs import PathName, folder_names, inputs_of
 
 MOST_SHOWN = 6  # Energies printed for a sweep; config.yaml has all of them.
 MOST_COMPARED = 60  # Points in one figure.
-
-PathName = str | PathLike[str]
 
 
 @dataclass
@@ -52,25 +49,25 @@ def execute(
     listener: Listener,
 ) -> Run:
     plan = Plan.of(config, settings)
-    paths = _inputs(plan, inputs)
+    paths = inputs_of(plan, inputs)
     name = plan.first.task.name if isinstance(config, Mapping) else Path(config).stem
     folder = RunFolder(Path(output) if output else None, name, plan.resolved(paths))
     result, failures = Run(folder.path), []
     for point, pipeline in list(plan.pipelines.items())[:MOST_SHOWN]:
         listener.say(f"[{point}]\n{pipeline}" if point else str(pipeline))
-    stems = folder_names((path.stem for path in paths), (CONFIG, RESULTS))
+    stems = folder_names((views[0].stem for views in paths), (CONFIG, RESULTS))
     places = folder_names(plan.pipelines) if "" not in plan.pipelines else [""]
     done, jobs = 0, len(paths) * len(places)
 
     def progress(share: float) -> None:
         listener.progress((done + share) / jobs)
 
-    for path, stem in zip(paths, stems, strict=True):
+    for (path, *others), stem in zip(paths, stems, strict=True):
         compared: dict[str, Array] = {}
         for (point, pipeline), place in zip(plan.pipelines.items(), places, strict=True):
             keys, under = {"input": str(path), "point": point}, PurePosixPath(stem, place)
             try:
-                outcome = pipeline.task.run(Job(path, pipeline, progress))
+                outcome = pipeline.task.run(Job(path, pipeline, progress, tuple(others)))
             except SegpipeError as error:
                 failures.append(str(error) if str(path) in str(error) else f"{path}: {error}")
                 result.rows.append(keys | {"error": str(error)})
@@ -93,20 +90,6 @@ def execute(
         more = f" ({len(failures)} of {jobs} jobs failed)" if jobs > 1 else ""
         raise SegpipeError(failures[0] + more)
     return result
-
-
-def _inputs(plan: Plan, given: PathName | Iterable[PathName] | None) -> list[Path]:
-    suffixes = plan.first.task.suffixes
-    patterns = [given] if isinstance(given, str | PathLike) else list(given or ())
-    paths = [path for pattern in patterns for path in expand(Path(pattern), suffixes)]
-    for node in plan.inputs if given is None else ():
-        try:
-            paths += expand(node.path().resolve(), suffixes)
-        except SegpipeError as error:
-            raise node.error(error) from error
-    if not paths:
-        raise SegpipeError("there is no input; name one after the config, or under `inputs:` in it")
-    return list({path.resolve(): path for path in paths}.values())
 
 
 def _located(row: Row, under: PurePosixPath) -> Row:

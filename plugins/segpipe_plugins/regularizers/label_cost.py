@@ -1,11 +1,11 @@
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from segpipe import DataTerm, Regularizer, Sites
+from segpipe import DataTerm, Regularizer, SegpipeError, Sites
 from segpipe.arrays import Floats
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.plugin import Options
@@ -26,8 +26,16 @@ class LabelCost(Regularizer):
 
     name = "label_cost"
 
-    cost: NonNegativeFloat | Literal["aic", "bic"] | list[NonNegativeFloat] = "bic"
-    """Bits for each label, a criterion, or a list with a cost for each given model."""
+    cost: (
+        NonNegativeFloat
+        | Literal["aic", "bic"]
+        | list[NonNegativeFloat]
+        | dict[str, NonNegativeFloat]
+    ) = "bic"
+    """Bits for each label; a criterion; a list with a cost for each given model; or under `one_of`,
+    a cost for each kind, as in {line: 30, circle: 45}."""
+    factor: NonNegativeFloat = 1.0
+    """Multiplies the criterion."""
     subsets: tuple[Subset, ...] = ()
     """Further costs, each paid once if any of its `labels` (counted from 0) is used."""
     for_sites: NonNegativeInt = 0
@@ -36,8 +44,14 @@ class LabelCost(Regularizer):
     def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats:
         if isinstance(self.cost, str):
             bits = math.log2(math.e) if self.cost == "aic" else math.log2(len(sites)) / 2
-            return np.array([bits * term.parameter_count(model) for model in models])
-        return np.asarray(np.multiply(self.cost, len(sites) / (self.for_sites or len(sites))))
+            return np.array([self.factor * bits * term.parameter_count(model) for model in models])
+        costs: Any = self.cost
+        if isinstance(self.cost, dict):
+            kinds = [term.kind_of(model)[0].name for model in models]
+            if missing := set(kinds) - {"outliers", *self.cost}:
+                raise SegpipeError(f"label_cost has no cost for the kind '{min(missing)}'; add one")
+            costs = [self.cost.get(kind, 0) for kind in kinds]
+        return np.asarray(np.multiply(costs, len(sites) / (self.for_sites or len(sites))))
 
     def subset_costs(self) -> list[tuple[list[int], float]]:
         return [(subset.labels, subset.cost) for subset in self.subsets]

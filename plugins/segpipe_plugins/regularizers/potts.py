@@ -5,6 +5,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from segpipe import Regularizer, Sites
 from segpipe.arrays import Floats, Ints
+from segpipe.sites import NEAREST_POINTS
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
 
 
@@ -21,6 +22,10 @@ class Potts(Regularizer):
     """Bits for each cut edge."""
     neighbours: Literal[4, 8] = 4
     """On a grid, 8 adds the diagonals (26 in a volume), each at the weight over its length."""
+    nearest: int = Field(NEAREST_POINTS, ge=1, le=100)
+    """Among points, each is joined to so many of those nearest to it."""
+    mutual: bool = False
+    """Join two points only if each is among the other's nearest, which leaves stray ones alone."""
     contrast: bool = False
     """Make it cheaper to cut between unlike samples."""
     cues: tuple[Cue, ...] = ()
@@ -37,6 +42,8 @@ class Potts(Regularizer):
     """If not 0, `weight` is for an image with this many pixels, and grows with the image's side."""
 
     def edges(self, sites: Sites) -> Ints:
+        if sites.image is None:
+            return sites.near_pairs(self.nearest, self.mutual)
         return sites.neighbours(diagonals=self.neighbours == 8)
 
     def edge_weights(self, sites: Sites, edges: Ints) -> Floats:

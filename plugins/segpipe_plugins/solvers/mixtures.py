@@ -1,17 +1,17 @@
 """K-means, EM and mean field: one loop, which assigns sites to K models and refits them."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from scipy import sparse
 
 from segpipe import Energy, Solution, Solver, groups
 from segpipe.arrays import Floats
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.regularizer import EDGE_WEIGHTS
-from segpipe_plugins.solvers.proposals import POOL, first_models
+from segpipe_plugins.solvers.proposals import POOL, first_models, minimal_samples
 
 CANDIDATES_PER_MODEL = 4
 LEAST_CANDIDATES = 32
@@ -26,21 +26,33 @@ class Mixture(Solver):
     iterations: PositiveInt = 50
     """The most that it makes."""
 
+    start: Literal["spread", "samples"] = "spread"
+    """The first models: of many patches', those that together cost least; or of random samples."""
+
     @abstractmethod
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
         """(models, sites) weights, from costs of that shape and the last iteration's weights."""
 
+    def _first_models(self, energy: Energy, rng: np.random.Generator) -> list[Model]:
+        """An outlier model comes on top of the K."""
+        background = energy.term.background(len(energy))
+        outliers = [] if background is None else [background]
+        if self.start == "samples":
+            size = energy.term.sample_size()
+            drawn = minimal_samples(energy, 2 * self.k, size, rng, None, local=True)
+            if models := energy.propose(drawn)[: self.k]:
+                return models + outliers
+        return _spread_models(energy, self.k, outliers, rng) + outliers
+
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
-        models = start.models if start else _spread_models(energy, self.k, rng)
+        models = start.models if start else self._first_models(energy, rng)
+        first = models
         weights: Floats | None = None
         history = []
         for _ in range(self.iterations):
             before = weights
             if before is not None:
-                models = [
-                    old if new is None else new
-                    for old, new in zip(models, energy.fit(before), strict=True)
-                ]
+                models = energy.refit(before, models)
             weights = self.assign(energy, np.ascontiguousarray(energy.table(models).T), before)
             labels = weights.argmax(axis=0)
             history.append(energy.evaluate(models, labels))
@@ -49,7 +61,9 @@ class Mixture(Solver):
         assert weights is not None
         used, labels = groups.compact(labels)
         confidence = weights.max(axis=0) if isinstance(self, Em) else None
-        return Solution([models[label] for label in used], labels, history, confidence)
+        return Solution(
+            [models[label] for label in used], labels, history, confidence, proposals=first
+        )
 
 
 class KMeans(Mixture):
@@ -75,10 +89,13 @@ class Em(Mixture):
     name = "em"
     handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS})
 
+    def shares(self, weights: Floats) -> Floats:
+        return np.asarray(weights.mean(axis=1, keepdims=True))
+
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
         first, heads, edge_weights = energy.graph
         if not len(heads):
-            shares = 1 if before is None else np.maximum(before.mean(axis=1, keepdims=True), 1e-30)
+            shares = 1 if before is None else np.maximum(self.shares(before), 1e-37)
             return _softmin(costs - np.log2(shares, dtype=np.float32))
         arcs = edge_weights[:, 0].astype(np.float32), heads.view(np.int32), first.view(np.int32)
         neighbours = sparse.csr_array(arcs, (len(energy), len(energy)))
@@ -89,17 +106,46 @@ class Em(Mixture):
         return weights
 
 
+class SparseEm(Em):
+    """EM from many models, with a Dirichlet prior that starves the weak ones (Figueiredo and Jain).
+
+    Each model's share is what it has beyond `sparsity` sites. At most the weakest few die at a time,
+    so that their sites can save the others.
+    """
+
+    name = "sparse_em"
+    handles: ClassVar[frozenset[str]] = frozenset()
+
+    k: PositiveInt = 50
+    """How many models it starts with."""
+    iterations: PositiveInt = 200
+    """The most that it makes."""
+    sparsity: PositiveFloat = 5.0
+    """In sites. Their paper has half of a model's parameters."""
+
+    def shares(self, weights: Floats) -> Floats:
+        counts = weights.sum(axis=1, keepdims=True)
+        alive = np.sort(counts[counts > 1e-6])
+        cut = min(self.sparsity, alive[len(alive) // 10]) if len(alive) > 1 else 0
+        return np.asarray(np.maximum(counts - cut, 0) / weights.shape[1])
+
+
 def _softmin(bits: Floats) -> Floats:
     odds = np.exp2(np.maximum(bits.min(axis=0) - bits, -100))
     weights: Floats = odds / odds.sum(axis=0)
     return weights
 
 
-def _spread_models(energy: Energy, count: int, rng: np.random.Generator) -> list[Model]:
+def _spread_models(
+    energy: Energy, count: int, given: list[Model], rng: np.random.Generator
+) -> list[Model]:
     """Of many patches' models, pick one at a time the one that lowers the cost most."""
     candidates = first_models(energy, max(LEAST_CANDIDATES, CANDIDATES_PER_MODEL * count), rng)
-    costs = np.minimum(energy.site_table(candidates, rng.integers(len(energy), size=POOL)), 1e30)
-    least, picked = np.full((POOL, 1), np.inf, np.float32), []
+    costs = np.minimum(
+        energy.site_table(candidates + given, rng.integers(len(energy), size=POOL)), 1e30
+    )
+    costs, others = np.split(costs, [len(candidates)], axis=1)
+    least, picked = others.min(axis=1, keepdims=True, initial=np.inf), []
     for _ in range(count):
         picked.append(int(np.minimum(costs, least).sum(axis=0, dtype=float).argmin()))
         least = np.minimum(least, costs[:, picked[-1:]])

@@ -1,23 +1,26 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from segpipe import Energy, Solution, Solver, groups
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS, MODEL_COSTS
 from segpipe.graphcut.multilevel import solve
-from segpipe.graphcut.problem import EnergyParts
+from segpipe.graphcut.problem import INDEX, EnergyParts
 from segpipe_plugins.solvers.cells import on_cells, polished
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
-from segpipe_plugins.solvers.proposals import SOURCES, first_models, fitted
+from segpipe_plugins.solvers.proposals import OUTLIER_CLAIM, SOURCES, first_models, grown
 
 # With more sites than this, a table of every site's costs is too large, and cells stand in.
 MOST_SITES = 1_200_000
 CELLS_OF_LARGE = 200_000
 # It ends when an iteration saves less than this share of all that they have saved.
 SETTLED = 0.005
+FRESH = "patches", "samples", "neighbourhoods"  # The sources that need no labels to go by.
+
+SourceName = Literal["patches", "samples", "neighbourhoods", "halves", "pieces", "unions", "pairs"]
 
 
 class Pearl(Solver):
@@ -31,13 +34,24 @@ class Pearl(Solver):
     handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS})
 
     start: Literal["patches", "merging"] = "patches"
-    """Where the first models come from: random patches, or region merging."""
+    """Where the first models come from: random patches, or region merging. With an outlier model,
+    all sites start as outliers, and the first proposals come from the `sources` too."""
     proposals: PositiveInt = 32
     """How many patches it starts with, and how many proposals each later iteration adds."""
-    sources: tuple[Literal["patches", "pieces", "unions"], ...] = ("patches", "pieces", "unions")
-    """Of later proposals: random patches, connected pieces of a label, two neighbouring labels."""
+    sources: tuple[SourceName, ...] = ("patches", "pieces", "unions")
+    """Of later proposals: random patches; minimal samples; small neighbourhoods of points; halves of
+    a label; its connected pieces; unions of two labels that touch; pairs of any two labels."""
+    refits: NonNegativeInt = 0
+    """How often each proposal is first refitted to the sites that it would take."""
+    probation: float = Field(0.0, ge=0, le=1)
+    """Proposals first get this share off their label costs, and are refitted with the rest. That
+    lets a model split, which no one move can."""
     iterations: PositiveInt = 8
     """The most that it makes."""
+    patience: PositiveInt = 1
+    """It ends after so many iterations in a row that save next to nothing."""
+    least_saving: PositiveFloat | None = None
+    """What next to nothing is, in bits. By default, 0.5% of all that has been saved."""
     cells: PositiveInt | None = None
     """Work on about this many superpixels. By default only inputs over 1.2 million sites do."""
     band: NonNegativeInt = 3
@@ -53,16 +67,22 @@ class Pearl(Solver):
             coarse = on_cells(energy, cells)
         models, labels = self._start(coarse, rng, start, hierarchy)
         history = [] if labels is None else [coarse.evaluate(models, labels)]
+        first, idle = [] if history else models, 0
         for _ in range(self.iterations):
-            proposals = [] if labels is None else self._propose(coarse, labels, rng)
-            candidates = models + proposals
-            expanded = solve(coarse.problem(candidates), labels)[0]
+            proposals = [] if labels is None else self._propose(coarse, models, labels, rng)
+            candidates, first = models + proposals, first or proposals
+            trial = labels
+            if self.probation and labels is not None:
+                candidates, trial = self._on_probation(coarse, models, proposals, labels)
+            expanded = solve(coarse.problem(candidates), trial, settle=False)[0]
             refits, expanded, parts = _reestimate(coarse, candidates, expanded)
             saved = float(history[-1]) - float(parts) if history else np.inf
-            if not saved > 0:
-                break
-            models, labels, history = refits, expanded, [*history, parts]
-            if len(history) > 1 and saved < SETTLED * (float(history[0]) - float(parts)):
+            if saved > 0:
+                models, labels, history = refits, expanded, [*history, parts]
+            settled = not saved > (
+                self.least_saving or SETTLED * (float(history[0]) - float(parts))
+            )
+            if (idle := (idle + 1) * settled) == self.patience:
                 break
         assert labels is not None
         if coarse.cells is not None:
@@ -73,7 +93,7 @@ class Pearl(Solver):
                 )
                 if float(parts) < float(history[-1]):
                     models, labels, history = refits, moved, [*history, parts]
-        return Solution(models, labels, history)
+        return Solution(models, labels, history, proposals=first)
 
     def _start(
         self,
@@ -90,12 +110,36 @@ class Pearl(Solver):
             models = hierarchy.cells.fit(groups.by_label(labels))
             if all(model is not None for model in models):
                 return models, energy.of_cells(hierarchy.cells.of_sites(labels))
+        if (background := energy.term.background(len(energy.sites))) is not None:
+            return [background], np.zeros(len(energy), INDEX)
         return first_models(energy, self.proposals, rng), None
 
-    def _propose(self, energy: Energy, labels: Ints, rng: np.random.Generator) -> list[Model]:
-        count = -(-self.proposals // max(1, len(self.sources)))
-        members = (SOURCES[name](energy, labels, count, rng) for name in self.sources)
-        return [model for each in members for model in fitted(energy, each)]
+    def _on_probation(
+        self, energy: Energy, models: list[Model], proposals: list[Model], labels: Ints
+    ) -> tuple[list[Model], Ints]:
+        """The old models and the survivors, and a labelling by the survivors."""
+        candidates = models + proposals
+        problem = energy.problem(candidates)
+        problem.label_costs.costs[:] *= 1 - self.probation
+        used, labels = groups.compact(solve(problem, labels, settle=False)[0])
+        survivors = energy.refit(groups.by_label(labels), [candidates[label] for label in used])
+        return survivors + models, labels
+
+    def _propose(
+        self, energy: Energy, models: list[Model], labels: Ints, rng: np.random.Generator
+    ) -> list[Model]:
+        outlying = np.array([energy.term.is_background(model) for model in models])
+        claims = np.where(outlying, OUTLIER_CLAIM, 1.0)[labels] if outlying.any() else None
+        names = [n for n in self.sources if n in FRESH or not outlying.all()] or [
+            "patches"
+        ] * outlying.all()
+        count = -(-self.proposals // max(1, len(names)))
+        members = [SOURCES[name](energy, labels, count, claims, rng) for name in names]
+        proposals = energy.propose(groups.stacked(members)) if members else []
+        if self.refits:
+            proposals = grown(energy, proposals, models, labels, self.refits, rng)
+        spare = None if outlying.any() else energy.term.background(1)
+        return proposals if spare is None else [*proposals, spare]
 
 
 def _reestimate(
@@ -104,15 +148,13 @@ def _reestimate(
     """Drop the unused models, and refit each of the others unless that would raise the energy."""
     used, labels = groups.compact(labels)
     models, members = [models[label] for label in used], groups.by_label(labels)
-    refits = [
-        old if new is None else new for old, new in zip(models, energy.fit(members), strict=True)
-    ]
+    refits = energy.refit(members, models)
     old_costs, new_costs = energy.costs(members, models), energy.costs(members, refits)
+    gains = old_costs - new_costs + energy.term.model_bits(models) - energy.term.model_bits(refits)
     refits = [
-        new if gain > 0 else old
-        for old, new, gain in zip(models, refits, old_costs - new_costs, strict=True)
+        new if gain > 0 else old for old, new, gain in zip(models, refits, gains, strict=True)
     ]
     before = energy.evaluate(models, labels, old_costs.sum())
-    after = energy.evaluate(refits, labels, np.minimum(old_costs, new_costs).sum())
+    after = energy.evaluate(refits, labels, np.where(gains > 0, new_costs, old_costs).sum())
     # Costs between models, and label costs, can change with the models.
     return (refits, labels, after) if float(after) <= float(before) else (models, labels, before)

@@ -6,17 +6,30 @@ import numpy as np
 
 from segpipe import Energy, SegpipeError, groups
 from segpipe.agglomerate import join
-from segpipe.arrays import Ints, Matrix
+from segpipe.arrays import Bools, Floats, Ints, Matrix
 from segpipe.contracts.data_term import Model
 
-Source = Callable[[Energy, Ints, int, np.random.Generator], Matrix]
+# Takes the energy, each cell's label, how many groups to give, and each cell's claim to be drawn:
+# 1 for a model's cell, and OUTLIER_CLAIM for an outlier. With no outlier in sight, that is None.
+Source = Callable[[Energy, Ints, int, Floats | None, np.random.Generator], Matrix]
 
+OUTLIER_CLAIM = 3.0
 POOL = 20_000  # Patches are drawn from this many cells at most.
 PATCH_SHARES = (0.002, 0.05)  # The least and the most of those that a patch takes.
 SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
+NEIGHBOURHOODS = (1.4, 3.5)  # The least and the most that one has, in minimal samples.
+WIDEST_SAMPLE = 0.3  # The share of the sites that a local sample may be spread over.
+MOST_GROWN = 150
+ALIKE = 0.85  # Two proposals go on as one if they share this much of their cells.
+# A growing proposal takes cells that it would lose by up to so many bits: those of another model,
+# by a random part of the first; outliers by the second at first, as it has yet to find its rate,
+# and then by the third.
+RIVAL_SLACK, FIRST_SLACK, OUTLIER_SLACK = 6.0, 4.0, 0.3
 
 
-def patches(energy: Energy, labels: Ints | None, count: int, rng: np.random.Generator) -> Matrix:
+def patches(
+    energy: Energy, labels: Ints | None, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
     """The cells nearest to a random one, in numbers from few to many."""
     pool = (
         rng.choice(len(energy), POOL, replace=False)
@@ -35,7 +48,68 @@ def patches(energy: Energy, labels: Ints | None, count: int, rng: np.random.Gene
     return groups.from_members(members, len(energy))
 
 
-def pieces(energy: Energy, labels: Ints, count: int, rng: np.random.Generator) -> Matrix:
+def neighbourhoods(
+    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
+    """A few more than a minimal sample of the sites nearest to one, where the sites are dense."""
+    size = energy.term.sample_size()
+    distances, nearest = energy.sites.nearest(round(NEIGHBOURHOODS[1] * size))
+    reach = distances[:, min(size, distances.shape[1] - 1)]
+    odds = (reach + np.median(reach) / 2 + 1e-300) / (reach.max() + 1e-300)
+    centres = _drawn(odds**-2 * (1 if claims is None else claims), count, rng)
+    sizes = rng.uniform(*NEIGHBOURHOODS, len(centres)) * size
+    members = np.zeros((len(centres), len(energy.sites)), bool)
+    np.put_along_axis(members, nearest[centres], np.arange(nearest.shape[1]) < sizes[:, None], 1)
+    return members
+
+
+def samples(
+    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
+    """Minimal samples, each from among the sites near one."""
+    among = (
+        None if claims is None else np.flatnonzero(rng.random(len(claims)) * claims.max() < claims)
+    )
+    return minimal_samples(energy, count, energy.term.sample_size(), rng, among, local=True)
+
+
+def minimal_samples(
+    energy: Energy, count: int, size: int, rng: np.random.Generator, among: Ints | None, local: bool
+) -> Matrix:
+    """Random sets of `size` cells. A local one is from a neighbourhood of random width."""
+    among = np.arange(len(energy)) if among is None or len(among) < size else among
+    chosen, size = among[rng.integers(len(among), size=(count, size))], min(size, len(among))
+    if local:
+        pool = among if len(among) <= POOL // 10 else rng.choice(among, POOL // 10, replace=False)
+        order = _squared_distances(energy.positions, chosen[:, 0], pool).argsort(axis=1)
+        widths = np.exp(
+            rng.uniform(*np.log([3 * size, 3 * size + WIDEST_SAMPLE * len(pool)]), count)
+        )
+        ranks = rng.random((count, chosen.shape[1] - 1)) * (
+            np.minimum(widths, len(pool))[:, None] - 1
+        )
+        chosen[:, 1:] = pool[np.take_along_axis(order, (ranks.astype(int) + 1) % len(pool), 1)]
+    return groups.from_members(chosen, len(energy))
+
+
+def halves(
+    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
+    """The part of a label that is nearest to one of its cells, from a fifth to most of it."""
+    centres = (
+        rng.integers(len(energy), size=count)
+        if claims is None
+        else _drawn(1.0 * (claims == 1), count, rng)
+    )
+    same = labels[centres, None] == labels
+    distances = np.where(same, _squared_distances(energy.positions, centres, slice(None)), np.inf)
+    ranks = (same.sum(axis=1) * rng.uniform(0.2, 0.7, len(centres))).astype(int)
+    return distances <= np.take_along_axis(np.sort(distances), ranks[:, None], axis=1)
+
+
+def pieces(
+    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
     """The largest connected pieces of the labels that have several."""
     tails, heads, _ = energy.graph.edges()
     same = labels[tails] == labels[heads]
@@ -47,7 +121,9 @@ def pieces(energy: Energy, labels: Ints, count: int, rng: np.random.Generator) -
     return groups.by_label(piece_of).tocsr()[largest[sizes[largest] > 0]]
 
 
-def unions(energy: Energy, labels: Ints, count: int, rng: np.random.Generator) -> Matrix:
+def unions(
+    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
     """The pairs of labels with the dearest boundaries between them."""
     tails, heads, weights = energy.graph.edges()
     cut, total = labels[tails] != labels[heads], int(labels.max()) + 1
@@ -58,17 +134,74 @@ def unions(energy: Energy, labels: Ints, count: int, rng: np.random.Generator) -
     return pairs @ groups.by_label(labels)
 
 
-SOURCES: dict[str, Source] = {"patches": patches, "pieces": pieces, "unions": unions}
+def pairs(
+    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+) -> Matrix:
+    """Each label alone, and random pairs of labels, whether they touch or not."""
+    used = np.unique(labels if claims is None else labels[claims == 1])
+    first, second = (used[each] for each in np.triu_indices(len(used)))
+    drawn = rng.permutation(len(first))[: 4 * count]
+    return (labels == first[drawn, None]) | (labels == second[drawn, None])
 
 
-def fitted(energy: Energy, members: Matrix) -> list[Model]:
-    return [model for model in energy.fit(members) if model is not None]
+SOURCES: dict[str, Source] = {
+    source.__name__: source
+    for source in (patches, samples, neighbourhoods, halves, pieces, unions, pairs)
+}
+
+
+def grown(
+    energy: Energy,
+    proposals: list[Model],
+    models: list[Model],
+    labels: Ints,
+    refits: int,
+    rng: np.random.Generator,
+) -> list[Model]:
+    """Refit the most promising proposals, again and again, to the cells that they nearly take."""
+    present = energy.raw_table(models)[np.arange(len(energy)), labels]
+    outlying = np.array([energy.term.is_background(model) for model in models])[labels]
+    slacks = RIVAL_SLACK * rng.random((len(proposals), 1))
+    for turn in range(refits):
+        if not proposals:
+            break
+        savings = present + (OUTLIER_SLACK if turn else FIRST_SLACK) * outlying
+        savings = savings - energy.raw_table(proposals).T
+        gains = savings.clip(0).sum(axis=1) - energy.term.model_bits(proposals)
+        best = np.argsort(-gains)[:MOST_GROWN]
+        members = savings[best] > -slacks[best] * ~outlying
+        kept = best[distinct := _distinct(members)]
+        refitted = energy.fit(members[distinct], [proposals[each] for each in kept])
+        proposals = [model for model in refitted if model is not None]
+        slacks = slacks[kept[np.array([model is not None for model in refitted], bool)]]
+    return proposals
 
 
 def first_models(energy: Energy, count: int, rng: np.random.Generator) -> list[Model]:
     """Models of random patches, or failing those, of everything."""
-    models = fitted(energy, patches(energy, None, count, rng))
-    models = models or fitted(energy, groups.by_label(np.zeros(len(energy), int)))
+    models = energy.propose(patches(energy, None, count, None, rng))
+    models = models or energy.propose(groups.by_label(np.zeros(len(energy), int)))
     if not models:
         raise SegpipeError(f"data term '{energy.term.name}' fitted no model to any set of samples")
     return models
+
+
+def _distinct(members: Bools) -> Bools:
+    """The groups that are unlike all before them."""
+    rows = members.astype(np.float32)
+    shared = rows @ rows.T
+    sizes = shared.diagonal()
+    alike = shared >= ALIKE * (sizes + sizes[:, None] - shared)
+    return np.asarray((alike.argmax(axis=1) == np.arange(len(rows))) & (sizes > 0))
+
+
+def _drawn(odds: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Up to `count` different items, by their odds."""
+    order = np.argsort(-odds / rng.exponential(size=len(odds)))[:count]
+    return order[odds[order] > 0]
+
+
+def _squared_distances(positions: Floats, some: Ints, others: Ints | slice) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return np.asarray(cdist(positions[some], positions[others], "sqeuclidean"))

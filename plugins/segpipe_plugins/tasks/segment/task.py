@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Task
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
+from segpipe.contracts.task import beside
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import Picture, as_picture, encode_image, read_image
 from segpipe.files.labels import encode_labels, read_truths
@@ -26,6 +27,7 @@ class Segment(Task):
     """Label each pixel of an image or a volume, and write its regions, models and pictures."""
 
     name = "segment"
+    function = name
 
     detail: PositiveFloat = 1.0
     """Above 1 for finer regions, below for coarser. It divides all the regularizers."""
@@ -87,7 +89,7 @@ class Segment(Task):
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import energy_by_iteration, render
 
-        mask = self.mask and _beside(self.mask, job.input)
+        mask = self.mask and beside(self.mask, job.input)
         result = self.apply((read_image(job.input), mask), job.pipeline)
         job.progress(0.5)
         table, means = result.region_table(), result.mean_colours()
@@ -95,7 +97,7 @@ class Segment(Task):
         row |= asdict(result.energy) | result.facts
         message = f"{row['labels']} labels in {row['regions']} regions; {result.energy}"
         if self.truth:
-            truths = read_truths(_beside(self.truth, job.input), result.labels.shape)
+            truths = read_truths(beside(self.truth, job.input), result.labels.shape)
             scores = score(result.labels, truths)
             row |= scores._asdict()
             message += "; covering {:.3f}, PRI {:.3f}, VI {:.2f}".format(*scores)
@@ -134,7 +136,3 @@ def _without_unused(labels: Ints, models: list[Model]) -> tuple[Ints, list[Model
     used = np.zeros(len(models) + 1, bool)
     used[labels], used[0] = True, False
     return used.cumsum(dtype=np.int32)[labels], list(itertools.compress(models, used[1:]))
-
-
-def _beside(pattern: Path, image: Path) -> Path:
-    return Path(str(pattern).replace("{stem}", image.stem))

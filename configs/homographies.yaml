@@ -1,0 +1,28 @@
+# The planes of a scene, from two views or a table of matches.
+pairs: [[../sample_images/geometry/room_left.jpg, ../sample_images/geometry/room_right.jpg]]
+task:
+  fit: {distinct: true, working_size: 3000}
+data_term:
+  one_of:
+    homography:
+      noise: student
+      freedom: 2.5
+      reweightings: 1
+      usual_noise: 0.002
+      least_noise: 0.0004
+      most_noise: 0.002
+      extent: 0.4
+      rate: 0.4
+    outliers: {rate: 0.4, extra: -0.5}
+regularizers:
+  potts: {weight: 0.6, nearest: 7, mutual: true}
+  label_cost: {cost: bic, factor: 2.8}
+solver:
+  pearl:
+    sources: [neighbourhoods, halves, pairs]
+    proposals: 80
+    refits: 2
+    probation: 0.45
+    iterations: 30
+    patience: 2
+    least_saving: 8

@@ -1,0 +1,22 @@
+# Line segments among points or an image's edges, with no count and no threshold.
+inputs: ../sample_images/geometry/lines.csv
+task:
+  fit: {distinct: true, working_size: 3000}
+data_term:
+  one_of:
+    line:
+      usual_noise: 0.005
+      most_noise: 0.03
+      extent: 1
+      rate: 1
+    outliers: {rate: 1, extra: 1.1}
+regularizers:
+  label_cost: {cost: bic, factor: 3.6}
+solver:
+  pearl:
+    sources: [samples, pairs, halves]
+    proposals: 1800
+    refits: 4
+    iterations: 30
+    patience: 3
+    least_saving: 4

@@ -1,0 +1,7 @@
+# Figure: motions with label costs only, smoothness only and both, and by spectral clustering.
+extends: motions
+variants:
+  label costs only: {regularizers: {potts: null}}
+  smoothness only: {regularizers: {label_cost: null}}
+  both: {}
+  spectral clustering: {regularizers: {potts: null, label_cost: null}, solver: spectral}

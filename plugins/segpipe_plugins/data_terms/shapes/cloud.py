@@ -1,0 +1,65 @@
+"""Points in units of their scene, which frees every term from the user's units and origin."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from segpipe import Sites
+from segpipe.arrays import Floats
+
+STRAY = 0.01  # The share of the points, at each end of each axis, that may lie far off.
+THINNEST = 0.1  # No side of the scene's box is less than this share of the longest.
+
+
+class Scene(NamedTuple):
+    """The box that the points fill."""
+
+    centre: Floats
+    size: float  # The root mean square of its sides.
+    bits: float  # log2 of its volume.
+
+    @classmethod
+    def of(cls, sites: Sites) -> "Scene":
+        def measure() -> Scene:
+            ordered = np.sort(sites.samples.T.astype(float))
+            stray = int(STRAY * len(sites))
+            low, high = ordered[:, stray], ordered[:, -1 - stray]
+            sides = (high - low) / (1 - 2 * stray / len(sites))
+            sides = np.maximum(sides, THINNEST * sides.max() or 1)
+            return cls((low + high) / 2, np.sqrt(np.mean(sides**2)), np.log2(sides).sum())
+
+        return sites.remember("scene", measure)
+
+
+class Spread(NamedTuple):
+    """Of each group of points."""
+
+    counts: Floats
+    means: Floats
+    covariances: Floats
+
+
+@dataclass
+class Cloud:
+    """Points about the scene's centre, in units of its size, with what each fit needs of them."""
+
+    points: Floats  # (coordinates, points)
+    memo: dict[str, Floats] = field(default_factory=dict)
+
+    def squared_offsets(self, flats: Floats) -> Floats:
+        """(flats, points), for rows of a normal and a constant."""
+        offsets = flats[:, :-1] @ self.points
+        offsets += flats[:, -1:]
+        return np.square(offsets, out=offsets)
+
+    def spread(self, weights: Floats) -> Spread:
+        """For (groups, points) weights."""
+        size, points = len(self.points), self.points
+        if "moments" not in self.memo:
+            products = (points[:, None] * points).reshape(size**2, -1)
+            self.memo["moments"] = np.vstack([np.ones(points.shape[1]), points, products]).T
+        sums = weights @ self.memo["moments"]
+        moments = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+        means, products = moments[:, :size], moments[:, size:].reshape(-1, size, size)
+        return Spread(sums[:, 0], means, products - means[:, :, None] * means[:, None])

@@ -1,0 +1,79 @@
+"""What the solvers that count inliers share."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from segpipe import Energy, SegpipeError, Solution, Solver, groups
+from segpipe.arrays import Floats, Ints
+from segpipe.contracts.data_term import Model
+from segpipe_plugins.solvers.proposals import minimal_samples
+
+MOST_RESIDUALS = 50_000_000
+USUAL_THRESHOLD = 0.015  # Of the points' spread along their widest axis.
+
+
+class Consensus(Solver):
+    """Hypotheses from random samples, and the points within a threshold of each."""
+
+    needs: ClassVar[tuple[str, ...]] = ("residuals",)
+
+    iterations: PositiveInt = 1000
+    """How many samples it draws."""
+    sample_size: PositiveInt | None = None
+    """By default, the least that determines a model."""
+    threshold: PositiveFloat | None = None
+    """The largest residual of an inlier, in the points' units. By default, 1.5% of the scene."""
+    least_inliers: PositiveInt = 10
+    """A model with fewer is dropped."""
+
+    def hypotheses(
+        self,
+        energy: Energy,
+        rng: np.random.Generator,
+        among: Ints | None = None,
+        local: bool = False,
+    ) -> tuple[list[Model], Floats]:
+        """Models, and their (sites, models) residuals."""
+        if len(energy) * self.iterations > MOST_RESIDUALS:
+            raise SegpipeError(
+                f"solver '{self.name}' holds at most {MOST_RESIDUALS:,} residuals; lower its "
+                "`iterations`, or set the task's `working_size`"
+            )
+        size = self.sample_size or energy.term.sample_size()
+        models = energy.propose(minimal_samples(energy, self.iterations, size, rng, among, local))
+        if not models:
+            return [], np.empty((len(energy), 0))
+        return models, energy.term.residual_table(models, energy.samples)
+
+    def limit(self, energy: Energy) -> float:
+        return self.threshold or USUAL_THRESHOLD * 12**0.5 * energy.samples.std(axis=0).max()
+
+    def from_clusters(self, energy: Energy, clusters: Ints, hypotheses: list[Model]) -> Solution:
+        """A model for each large cluster; sites of the others, and those marked -1, are outliers."""
+        large = np.flatnonzero(np.bincount(clusters + 1)[1:] >= self.least_inliers)
+        fits = (
+            dict(zip(large, energy.fit(clusters == large[:, None]), strict=True))
+            if len(large)
+            else {}
+        )
+        kept = [cluster for cluster, model in fits.items() if model is not None]
+        numbers = np.full(clusters.max() + 2, -1)
+        numbers[kept] = np.arange(len(kept))
+        return solution(energy, [fits[cluster] for cluster in kept], numbers[clusters], hypotheses)
+
+
+def solution(energy: Energy, models: list[Model], labels: Ints, proposals: list[Model]) -> Solution:
+    """Sites labelled -1 go to the outlier model, or where there is none, to their cheapest model."""
+    strays = np.flatnonzero(labels < 0)
+    labels, background = labels.copy(), energy.term.background(max(len(strays), 1))
+    if background is not None:
+        labels[strays], models = len(models), [*models, background]
+    elif not models:
+        raise SegpipeError(f"no model of '{energy.term.name}' fits; the points may be degenerate")
+    elif len(strays):
+        labels[strays] = energy.site_table(models, strays).argmin(axis=1)
+    used, labels = groups.compact(labels)
+    models = [models[label] for label in used]
+    return Solution(models, labels, [energy.evaluate(models, labels)], proposals=proposals)

@@ -1,0 +1,112 @@
+"""Solvers that cluster the points by which hypotheses they prefer."""
+
+import numpy as np
+from pydantic import PositiveInt
+
+from segpipe import Energy, SegpipeError, Solution, codebook
+from segpipe.arrays import Bools, Floats, Ints
+from segpipe_plugins.solvers.consensus import Consensus
+
+MOST_POINTS = 4000  # Both hold a table of all pairs.
+RANK_STEPS = 5  # The kernel compares the best 2%, 4%, ... of the hypotheses, in so many steps.
+MOST_CLUSTERS = 15
+
+
+class Preferences(Consensus):
+    def cluster(self, energy: Energy, residuals: Floats) -> Ints:
+        """From (points, hypotheses) residuals. An outlier may be marked -1."""
+        raise NotImplementedError
+
+    def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
+        if len(energy) > MOST_POINTS:
+            raise SegpipeError(
+                f"solver '{self.name}' takes at most {MOST_POINTS:,} points; set the task's `working_size`"
+            )
+        hypotheses, residuals = self.hypotheses(energy, rng, local=True)
+        clusters = self.cluster(energy, residuals) if hypotheses else np.full(len(energy), -1)
+        return self.from_clusters(energy, clusters, hypotheses)
+
+
+class JLinkage(Preferences):
+    """Merge the clusters whose sets of preferred hypotheses are most alike (Toldo and Fusiello).
+
+    A cluster prefers those that all its points are inliers of. It ends when no two share one.
+    """
+
+    name = "j_linkage"
+
+    def cluster(self, energy: Energy, residuals: Floats) -> Ints:
+        sets, clusters = (
+            (residuals <= self.limit(energy)).astype(np.float32),
+            np.arange(len(energy)),
+        )
+        sizes = sets.sum(axis=1)
+        alike = _jaccard(sets @ sets.T, sizes[:, None], sizes)
+        np.fill_diagonal(alike, 0)
+        partners = alike.argmax(axis=1)
+        while (best := alike[np.arange(len(alike)), partners]).max() > 0:
+            kept, gone = best.argmax(), partners[best.argmax()]
+            clusters[clusters == gone] = kept
+            sets[kept], sets[gone] = sets[kept] * sets[gone], 0
+            sizes[kept] = sets[kept].sum()
+            alike[kept] = alike[:, kept] = _jaccard(
+                sets[:, sets[kept] > 0].sum(axis=1), sizes[kept], sizes
+            )
+            alike[gone] = alike[:, gone] = alike[kept, kept] = 0
+            stale = (partners == kept) | (partners == gone) | (alike[kept] > best)
+            stale[kept] = True
+            partners[stale] = alike[stale].argmax(axis=1)
+        return clusters
+
+
+class Spectral(Preferences):
+    """Spectral clustering on the ordered residual kernel (Chin, Wang and Suter).
+
+    Two points are alike if they rank the same hypotheses first, so it uses no threshold. Outliers
+    are the points with little weight in the kernel's leading components.
+    """
+
+    name = "spectral"
+
+    k: PositiveInt | None = None
+    """How many models. By default, the widest gap between eigenvalues says."""
+
+    def cluster(self, energy: Energy, residuals: Floats) -> Ints:
+        ranks, kernel = residuals.argsort(axis=1).argsort(axis=1), np.zeros((len(energy),) * 2)
+        for step in range(1, RANK_STEPS + 1):
+            best = (ranks < step * ranks.shape[1] / 50).astype(np.float32)
+            kernel += best @ best.T / step**2
+        clusters, inliers = np.full(len(energy), -1), np.ones(len(energy), bool)
+        if energy.term.background(1) is not None:
+            values, vectors = (each[..., -MOST_CLUSTERS:] for each in np.linalg.eigh(kernel))
+            inliers = _upper_class(vectors**2 @ values)
+        kernel = kernel[inliers][:, inliers] ** 2
+        scales = kernel.sum(axis=1) ** -0.5
+        values, vectors = (
+            each[..., ::-1] for each in np.linalg.eigh(kernel * scales * scales[:, None])
+        )
+        count = self.k or 1 + int(
+            np.diff(values[:MOST_CLUSTERS], append=values[:MOST_CLUSTERS][-1]).argmin()
+        )
+        places = vectors[:, :count] / (
+            np.linalg.norm(vectors[:, :count], axis=1, keepdims=True) + 1e-12
+        )
+        centres = places[:1]
+        while len(centres) < count:  # Clusters lie on orthogonal axes.
+            centres = np.vstack([centres, places[abs(places @ centres.T).max(axis=1).argmin()]])
+        for _ in range(10):
+            clusters[inliers] = nearest = codebook.nearest(places, centres.astype(np.float32))
+            centres = np.array(
+                [places[nearest == each].mean(axis=0) for each in np.unique(nearest)]
+            )
+        return clusters
+
+
+def _jaccard(shared: Floats, first: Floats, second: Floats) -> Floats:
+    return shared / np.maximum(first + second - shared, 1)
+
+
+def _upper_class(values: Floats) -> Bools:
+    from skimage.filters import threshold_otsu
+
+    return np.asarray(values >= threshold_otsu(values))

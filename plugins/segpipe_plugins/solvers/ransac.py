@@ -1,0 +1,46 @@
+import numpy as np
+from pydantic import PositiveInt
+
+from segpipe import Energy, Solution
+from segpipe.contracts.data_term import Model
+from segpipe_plugins.solvers.consensus import Consensus, solution
+
+
+class Ransac(Consensus):
+    """The one model, of many from random samples, with the most inliers; refitted to those."""
+
+    name = "ransac"
+
+    def most_models(self) -> int:
+        return 1
+
+    def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
+        labels, limit = np.full(len(energy), -1), self.limit(energy)
+        models: list[Model] = []
+        proposals: list[Model] = []
+        while len(models) < self.most_models() and (free := labels < 0).sum() >= self.least_inliers:
+            hypotheses, residuals = self.hypotheses(energy, rng, np.flatnonzero(free))
+            inliers = (residuals <= limit) & free[:, None]
+            counts, proposals = inliers.sum(axis=0), proposals or hypotheses
+            if counts.max(initial=0) < self.least_inliers:
+                break
+            best = int(counts.argmax())
+            (model,) = energy.refit(inliers[None, :, best], [hypotheses[best]])
+            taken = free & (energy.term.residual_table([model], energy.samples)[:, 0] <= limit)
+            if taken.sum() < self.least_inliers:
+                model, taken = hypotheses[best], inliers[:, best]
+            labels[taken] = len(models)
+            models.append(model)
+        return solution(energy, models, labels, proposals)
+
+
+class SequentialRansac(Ransac):
+    """RANSAC again and again, each time on the points that are left (Torr)."""
+
+    name = "sequential_ransac"
+
+    models: PositiveInt = 100
+    """The most that it finds."""
+
+    def most_models(self) -> int:
+        return self.models

@@ -1,0 +1,1 @@
+"""`task` is the plugin, `features` finds points in images, and `result` is what it makes."""

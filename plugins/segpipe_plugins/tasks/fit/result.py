@@ -1,0 +1,82 @@
+"""Models fitted to points, and their pictures."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from segpipe import DataTerm
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.contracts.data_term import Model
+from segpipe.graphcut.problem import EnergyParts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_OUTLINES = 300
+
+
+@dataclass(frozen=True)
+class Fitting:
+    labels: Ints  # For each row: 0 for an outlier, or else n for models[n - 1], from the largest.
+    history: list[EnergyParts] = field(repr=False)
+    data: Floats = field(repr=False)  # The points as given.
+    fitted: list[Model] = field(repr=False)  # The data term's own form of the models.
+    proposals: list[Model] = field(repr=False)  # Those that the solver began with, if it says.
+    term: DataTerm = field(repr=False)
+    views: tuple[Array, ...] = field(repr=False)  # As 8-bit RGB.
+
+    @property
+    def models(self) -> list[Any]:
+        """In the points' own coordinates."""
+        return [self.term.describe(model) for model in self.fitted]
+
+    @property
+    def energy(self) -> EnergyParts:
+        return self.history[-1]
+
+    def described_models(self) -> list[dict[str, Any]]:
+        counts = np.bincount(self.labels, minlength=len(self.fitted) + 1)
+        return [
+            {"label": label, "points": counts[label], "model": model}
+            for label, model in enumerate(self.models, 1)
+        ]
+
+    def figure(self, labelled: bool = True, proposals: bool = False) -> "Figure":
+        """The points coloured by model, over the views if there are any."""
+        from segpipe.report.scatter import points_figure
+
+        labels = self.labels if labelled else np.zeros_like(self.labels)
+        shown = self._outlines(self.fitted) if labelled else []
+        faint = self._outlines(self.proposals[:MOST_OUTLINES]) if proposals else []
+        return points_figure(self.data, labels, self.views, shown, faint)
+
+    def hough_figure(self) -> "Figure":
+        """The first proposals and the final models, as points in the space of lines or circles."""
+        from segpipe.report.scatter import parameters_figure
+
+        def place(model: Model) -> tuple[float, float]:
+            shape = self.term.describe(model)
+            if "normal" not in shape:
+                return tuple(shape["centre"])
+            offset = shape["offset"] - shape["normal"] @ self.data.mean(axis=0)
+            return np.degrees(np.arctan2(*shape["normal"][::-1])), offset
+
+        proposals, models = (
+            np.reshape(list(map(place, m)), (-1, 2)) for m in (self.proposals, self.fitted)
+        )
+        lines = any(
+            "normal" in self.term.describe(model) for model in self.proposals[:1] + self.fitted
+        )
+        names = (
+            ("the normal's angle", "offset from the centroid")
+            if lines
+            else ("centre x", "centre y")
+        )
+        return parameters_figure(proposals, models, names)
+
+    def _outlines(self, models: list[Model]) -> list[Floats]:
+        kinds = map(self.term.kind_of, models)
+        return [
+            term.outline(own) if term.offers("outline") else np.empty((0, 2)) for term, own in kinds
+        ]

@@ -1,0 +1,226 @@
+import re
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveInt
+
+from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task, groups
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.contracts.task import Row, beside
+from segpipe.files import images, points
+from segpipe.files.disk import as_csv, as_json, columns_as_csv
+from segpipe.files.points import Points, as_points
+from segpipe.graphcut.multilevel import solve
+from segpipe.report.pictures import as_rgb
+from segpipe.report.scores import misclassification
+from segpipe.scene import Scene
+from segpipe_plugins.tasks.fit.features import edge_points, matches
+from segpipe_plugins.tasks.fit.result import Fitting
+
+MATCHES = "x1", "y1", "x2", "y2"
+IMAGES = images.SUFFIXES - points.SUFFIXES
+
+
+class Fit(Task):
+    """Find the models among points or matches: how many, their parameters, and each point's.
+
+    An input is a table, a point cloud, two images to match, or one image for its edge points.
+    """
+
+    name = "fit"
+    function = name
+    suffixes = points.SUFFIXES | IMAGES
+
+    columns: tuple[int | str, ...] = ()
+    """The coordinates' names, or their numbers from 1. By default they are found by name."""
+    truth: str | None = None
+    """The column of true labels to score against; by default `label`, if there is one."""
+    images: tuple[Path, ...] = ()
+    """The views to draw a table's points over. {stem} stands for the input's name."""
+    distinct: bool = False
+    """Count equal rows once, so that a repeated point is no evidence for a model."""
+    working_size: PositiveInt | None = None
+    """Find the models among this many points, drawn at random, and then label them all."""
+    show: Literal["models", "proposals", "hough"] = "models"
+    """What the picture shows: the models; the first proposals too; or both in Hough space."""
+    chart: Literal["energy", "misclassification", "models"] | None = None
+    """A result to plot against the first option of the sweep."""
+
+    def views(self, pipeline: Pipeline, path: Path) -> int:
+        return (
+            2
+            if path.suffix.lower() in IMAGES and pipeline.data_term.coordinates() == MATCHES
+            else 1
+        )
+
+    def among(self, found: list[Path]) -> list[Path]:
+        """Images beside tables are their views."""
+        return [path for path in found if path.suffix.lower() not in IMAGES] or found
+
+    def apply(self, data: Any, pipeline: Pipeline) -> Fitting:
+        given, views = self._read(data, pipeline)
+        return self._fit(given.values, views, pipeline)
+
+    def run(self, job: Job) -> Outcome:
+        from segpipe.report.figures import as_pixels, energy_by_iteration, render
+
+        given, views = self._read(
+            (job.input, *job.others) if job.others else job.input, job.pipeline
+        )
+        views = views or tuple(_shown(images.read_image(beside(p, job.input))) for p in self.images)
+        truth = given.column(self.truth or "label")
+        if truth is None and self.truth:
+            raise SegpipeError(f"there is no column '{self.truth}' to score against")
+        result = self._fit(given.values, views, job.pipeline)
+        job.progress(0.5)
+        outliers = int(np.count_nonzero(result.labels == 0))
+        row = {"models": len(result.fitted), "outliers": outliers, "energy": float(result.energy)}
+        row |= asdict(result.energy)
+        message = f"{row['models']} models, and {outliers} of {len(result.labels)} points as outliers; {result.energy}"
+        if truth is not None:
+            row["misclassification"] = misclassification(result.labels, truth)
+            message += f"; {row['misclassification']:.1%} misclassified"
+        columns = {
+            ("truth" if "truth" not in given.columns else "own label")
+            if name.lower() == "label"
+            else name: cells
+            for name, cells in given.columns.items()
+        }
+        figure = (
+            result.hough_figure()
+            if self.show == "hough"
+            else result.figure(proposals=self.show == "proposals")
+        )
+        picture = as_pixels(figure)
+        files = {
+            "labels.csv": columns_as_csv(columns | {"label": result.labels}),
+            "models.json": as_json(result.described_models()),
+            "models.png": images.encode_image(images.Picture(picture)),
+            "energy.csv": as_csv(
+                {"iteration": n, "energy": float(p)} | asdict(p)
+                for n, p in enumerate(result.history, 1)
+            ),
+            "energy.png": render(energy_by_iteration(result.history)),
+        }
+        return Outcome(files, [row], message, (as_pixels(result.figure(labelled=False)), picture))
+
+    def summarise(self, rows: list[Row]) -> Outcome:
+        from segpipe.report.figures import chart, render
+
+        scores = [row["misclassification"] for row in rows if "misclassification" in row]
+        alike = len(scores) > 1 and not rows[0]["point"]
+        message = f"{np.mean(scores):.2%} misclassified on average" if alike else ""
+        values, name = defaultdict(list), ""
+        for row in rows:
+            if self.chart in row and (
+                swept := re.search(r"([\w.]+)=(-?[\d.]+(e.\d+)?)(,|$)", row["point"])
+            ):
+                name = swept[1]
+                values[float(swept[2])].append(row[self.chart])
+        files = {"chart.png": render(chart(name, str(self.chart), values))} if values else {}
+        return Outcome(files, message=message)
+
+    def _read(self, data: Any, pipeline: Pipeline) -> tuple[Points, tuple[Array, ...]]:
+        wanted = pipeline.data_term.coordinates()
+        sources = (
+            data
+            if isinstance(data, tuple) and len(data) == 2 and all(map(_is_image, data))
+            else (data,)
+        )
+        if not _is_image(sources[0]):
+            return as_points(data, wanted, self.columns), ()
+        if wanted not in (None, MATCHES if len(sources) == 2 else ("x", "y")):
+            offered = "two images give matches" if len(sources) == 2 else "one image gives x and y"
+            raise SegpipeError(f"the data term takes {', '.join(wanted or ())}, and {offered}")
+        pictures = list(map(images.as_picture, sources))
+        found = matches(*pictures) if len(pictures) == 2 else edge_points(*pictures)
+        return as_points(found, wanted), tuple(map(_shown, pictures))
+
+    def _fit(self, values: Floats, views: tuple[Array, ...], pipeline: Pipeline) -> Fitting:
+        ordered, rows = _ordered(values, self.distinct)
+        if len(ordered) < (least := pipeline.data_term.sample_size()) and pipeline.data_term.offers(
+            "sample_size"
+        ):
+            raise SegpipeError(
+                f"a model takes at least {least} distinct points, and there are {len(ordered)}"
+            )
+        sample = ordered
+        if len(ordered) > (self.working_size or np.inf):
+            sample = ordered[
+                np.sort(pipeline.rng().choice(len(ordered), self.working_size, replace=False))
+            ]
+        energy = pipeline.energy(_sites(sample, pipeline))
+        solution = pipeline.solve(energy)
+        if len(sample) < len(ordered):
+            solution = _extended(
+                solution, Energy.of(_sites(ordered, pipeline), energy.term, pipeline.regularizers)
+            )
+        counts, term = (
+            np.bincount(solution.labels[rows], minlength=len(solution.models)),
+            energy.term,
+        )
+        order = [
+            n
+            for n in np.argsort(-counts, kind="stable")
+            if counts[n] and not term.is_background(solution.models[n])
+        ]
+        numbers = np.zeros(len(counts), np.int32)
+        numbers[order] = np.arange(1, len(order) + 1)
+        models = [solution.models[number] for number in order]
+        return Fitting(
+            numbers[solution.labels[rows]],
+            solution.history,
+            values,
+            models,
+            solution.proposals,
+            term,
+            views,
+        )
+
+
+def _sites(values: Floats, pipeline: Pipeline) -> Sites:
+    return Sites.of_points(values, pipeline.data_term.locate(values))
+
+
+def _ordered(values: Floats, distinct: bool) -> tuple[Floats, Ints]:
+    """The rows sorted, so that their order plays no part; and where each went."""
+    order = values[:, 0].argsort()
+    if (np.diff(values[order, 0]) == 0).any():
+        order = np.lexsort(values.T[::-1])
+    ordered, new, rows = (
+        values.take(order, axis=0),
+        np.ones(len(values), bool),
+        np.empty_like(order),
+    )
+    if distinct:
+        new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    rows[order] = new.cumsum() - 1
+    return ordered[new], rows
+
+
+def _extended(solution: Solution, energy: Energy) -> Solution:
+    """A sample's models refitted to all the points, which are then labelled."""
+    models = solution.models
+    if not any(map(energy.term.is_background, models)) and (spare := energy.term.background(1)):
+        models = [*models, spare]
+    nearest = groups.by_label(energy.table(models).argmin(axis=1), len(models))
+    models = energy.refit(nearest, models)
+    labels = solve(energy.problem(models))[0]
+    return Solution(models, labels, [energy.evaluate(models, labels)], proposals=solution.proposals)
+
+
+def _is_image(data: Any) -> bool:
+    """A path to one, a Pillow image, or an array of pixels."""
+    if isinstance(data, str | Path):
+        return Path(data).suffix.lower() in IMAGES
+    is_pixels = isinstance(data, np.ndarray) and data.ndim > 1 and min(data.shape[:2]) > 16
+    return hasattr(data, "getpixel") or (
+        is_pixels and (data.dtype.kind == "u" or data.shape[2:] == (3,))
+    )
+
+
+def _shown(picture: images.Picture) -> Array:
+    return as_rgb(Scene.of(picture).image[..., :3].astype(np.uint8))

@@ -1,0 +1,99 @@
+"""Figures of points, coloured by their labels. Label 0, for outliers, is small and grey."""
+
+from collections.abc import Sequence
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.report.pictures import thumbnail
+
+MOST_SHOWN = 40_000
+INCHES = 6.0
+_BRIGHT_FIRST = [*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19]  # Without tab20's greys.
+_COLOURS = mpl.colormaps["tab20"](_BRIGHT_FIRST)
+_GREY = 0.55, 0.55, 0.55, 1.0
+
+
+def colours_of(labels: Ints) -> Floats:
+    return np.where(labels[:, None] > 0, _COLOURS[(labels - 1) % len(_COLOURS)], _GREY)
+
+
+def points_figure(
+    points: Floats,
+    labels: Ints,
+    views: Sequence[Array] = (),
+    outlines: Sequence[Floats] = (),
+    faint: Sequence[Floats] = (),
+) -> Figure:
+    """Points in the plane or in space; matches, in both views; or trajectories."""
+    kept = np.random.default_rng(0).permutation(len(points))[:MOST_SHOWN]
+    kept = kept[np.argsort(labels[kept] > 0, kind="stable")]
+    points, labels, width = points[kept], labels[kept], points.shape[1]
+    if width == 3:
+        panels = _from_above_and_aside(points)
+    elif width == 1:
+        panels = [np.column_stack([kept, points])]
+    else:
+        panels = [points[:, :2], points[:, 2:]] if width == 4 else [points[:, :2]]
+    sides = views[0].shape[1::-1] if views else np.ptp(panels[0], axis=0) + 1e-300
+    height = INCHES * np.clip(sides[1] / sides[0], 0.5, 1.2)
+    figure = Figure((INCHES * len(panels), height), layout="constrained")
+    for number, (axes, places) in enumerate(
+        zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True)
+    ):
+        if number < len(views):
+            rows, columns = views[number].shape[:2]
+            axes.imshow(
+                thumbnail(views[number]), extent=(-0.5, columns - 0.5, rows - 0.5, -0.5), alpha=0.6
+            )
+        elif width > 3:
+            axes.invert_yaxis()  # They are pixels.
+        if width > 4 and width % 2 == 0:
+            axes.add_collection(
+                LineCollection(
+                    list(points.reshape(len(points), -1, 2)), colors=colours_of(labels), lw=0.5
+                )
+            )
+        _scatter(axes, places, labels)
+        axes.set(
+            xlim=axes.get_xlim(),
+            ylim=axes.get_ylim(),
+            aspect="equal" if width > 1 and min(sides) > max(sides) / 20 else "auto",
+        )
+        axes.add_collection(LineCollection(faint, colors="k", lw=0.4, alpha=0.35, zorder=0.5))
+        axes.add_collection(
+            LineCollection(outlines, colors=colours_of(np.arange(len(outlines)) + 1), lw=1.2)
+        )
+        if width == 3 or views:
+            axes.set_axis_off()
+    return figure
+
+
+def parameters_figure(proposals: Floats, models: Floats, names: tuple[str, str]) -> Figure:
+    figure = Figure((INCHES, INCHES), layout="constrained")
+    axes = figure.subplots()
+    axes.scatter(*proposals.T, s=6, color=_GREY, label="proposals")
+    colours = colours_of(np.arange(len(models)) + 1)
+    axes.scatter(*models.T, s=140, facecolors="none", edgecolors=colours, lw=2, label="models")
+    axes.set(xlabel=names[0], ylabel=names[1])
+    axes.legend(loc="upper right")
+    return figure
+
+
+def _scatter(axes: Axes, places: Floats, labels: Ints) -> None:
+    size = np.clip(12_000 / len(places), 1.2, 18)
+    axes.scatter(*places.T, np.where(labels > 0, size, size / 2.5), colours_of(labels), lw=0)
+
+
+def _from_above_and_aside(points: Floats) -> list[Floats]:
+    """Two orthographic views, with z up."""
+    views, tilt = [], np.radians(30)
+    for turn in np.radians([30, 140]):
+        right, away = np.array([[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0]])
+        up = np.sin(tilt) * away + [0, 0, np.cos(tilt)]
+        views.append((points - points.mean(axis=0)) @ np.column_stack([right, up]))
+    return views
