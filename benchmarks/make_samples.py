@@ -41,7 +41,7 @@ def room(shift, width=480, height=320):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     tables = {
-        "one_line": figures(1, each=60, outliers=0.6, noise=0.01, seed=3),
+        "one_line": figures(1, each=60, outliers=0.6, noise=0.01, seed=4)[:, [1, 0, 2]],
         "lines": figures(5, outliers=0.45, noise=0.004, seed=1),
         "noisy_lines": figures(5, each=80, outliers=0.35, noise=0.014, seed=1),
         "mixed_noise": figures(3, each=120, outliers=0.3, noise=(0.002, 0.01, 0.025), seed=4),

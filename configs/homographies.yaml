@@ -12,6 +12,7 @@ data_term:
       least_noise: 0.0004
       most_noise: 0.002
       extent: 0.4
+      extent_points: 400
       rate: 0.4
     outliers: {rate: 0.4, extra: -0.5}
 regularizers:

@@ -8,6 +8,7 @@ data_term:
       usual_noise: 0.005
       most_noise: 0.03
       extent: 1
+      extent_points: 1200
       rate: 1
     outliers: {rate: 1, extra: 1.1}
 regularizers:

@@ -11,6 +11,7 @@ data_term:
       usual_noise: 0.005
       most_noise: 0.009
       extent: 0.65
+      extent_points: 400
       rate: 0.65
     outliers: {rate: 0.65, extra: -0.7}
 regularizers:

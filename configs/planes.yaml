@@ -10,9 +10,8 @@ data_term:
       reweightings: 1
       least_noise: 0.0003
       most_noise: 0.01
-      extent: 0.5
-      rate: 0.5
-    outliers: {rate: 0.5, extra: 0}
+      rate: 1
+    outliers: {rate: 1, extra: 0.5}
 regularizers:
   potts: {weight: 0.5, nearest: 6}
   label_cost: {cost: bic, factor: 4}

@@ -11,6 +11,7 @@ data_term:
       usual_noise: 0.0013
       least_noise: 0.0004
       extent: 0.4
+      extent_points: 600
       rate: 0.4
     outliers: {rate: 0.4, extra: 10}
 regularizers:

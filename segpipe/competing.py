@@ -61,7 +61,7 @@ class OneOf(DataTerm):
         ]
 
     def costs(self, model: Model, samples: Floats) -> Floats:
-        return self.terms[model[0]].costs(model[1], samples)
+        return self.cost_table([model], samples)[:, 0]
 
     def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
         return self._each(models, len(samples), lambda term, own: term.cost_table(own, samples).T).T
@@ -92,10 +92,12 @@ class OneOf(DataTerm):
         return max(self.terms[kind].sample_size() for kind in self.proper)
 
     def parameter_count(self, model: Model) -> float:
-        return self.terms[model[0]].parameter_count(model[1])
+        term, own = self.kind_of(model)
+        return term.parameter_count(own)
 
     def centre(self, model: Model) -> Floats:
-        return self.terms[model[0]].centre(model[1])
+        term, own = self.kind_of(model)
+        return term.centre(own)
 
     def describe(self, model: Model) -> Any:
         return self.terms[model[0]].describe(model[1])

@@ -81,7 +81,7 @@ def _entry(plugin: Plugin) -> dict[str, Any]:
 
 
 def _section(section: Node, key: str, registry: Registry) -> tuple[Any, ...]:
-    plugins = []
+    plugins: list[Plugin] = []
     for name, options in section.value.items():
         kinds = _section(options, key, registry) if (key, name) == ("data_term", "one_of") else None
         try:

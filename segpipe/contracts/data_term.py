@@ -82,7 +82,7 @@ class DataTerm(Plugin):
         return [model for model in self.fit_many(samples, weights) if model is not None]
 
     def model_bits(self, models: Sequence[Model]) -> Floats:
-        """What each model costs in itself, such as -log2 of its prior. It adds to its label cost."""
+        """What each model costs in itself, such as -log2 of its prior. It is a label cost."""
         return np.zeros(len(models))
 
     # What a term on points may add. Solvers name what they need of these.

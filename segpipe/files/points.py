@@ -19,7 +19,8 @@ SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xyz", ".ply", ".npy"})
 MOST_POINTS = 50_000_000
 FRAME = "{}"  # In a coordinate's name: a frame's number, from 1.
 _NO_COORDINATE = re.compile(
-    r"|#|i|n|no|nr|num(ber)?|row|unnamed.*|(.*[ _])?(id|idx|index|label)s?|class|cluster|group|truth"
+    r"|#|i|n|no|nr|num(ber)?|row|unnamed.*|(.*[ _])?(id|idx|index|label)s?"
+    r"|class|cluster|group|truth"
 )
 
 Wanted = tuple[str, ...] | None
@@ -58,8 +59,8 @@ def as_points(data: Any, wanted: Wanted, chosen: Sequence[str | int] = ()) -> Po
     names = _names(wanted, values.shape[1])
     if len(names) != values.shape[1]:
         raise SegpipeError(
-            f"the data term takes the {len(names)} coordinates {', '.join(names[:6])}, and the points "
-            f"have {values.shape[1]}; pick them with the task's `columns`"
+            f"the data term takes the {len(names)} coordinates {', '.join(names[:6])}, and the "
+            f"points have {values.shape[1]}; pick them with the task's `columns`"
         )
     if not (finite := np.isfinite(values).all(axis=1)).all():
         raise SegpipeError(f"point {finite.argmin()} (from 0) has a value that is NaN or infinite")

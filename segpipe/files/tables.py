@@ -16,7 +16,8 @@ from segpipe.errors import SegpipeError
 from segpipe.files import disk
 
 SEPARATORS = ";", "\t", ",", "|", " "
-COMMENT = re.compile(r"\s*(#|//|%)+")
+COMMENT = re.compile(r"\s*(#(?!N/A)|//|%)+")
+MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 JUDGED = 200  # Rows that the layout is judged on.
 
@@ -62,18 +63,20 @@ def read_table(path: Path) -> Table:
         return sum(is_number(cell) for cell, wanted in zip(row, numeric, strict=False) if wanted)
 
     # Above the first full row, a row of words is a header, even in a comment. What precedes the
-    # header, and a row that is far too short, is a title. All else is data, which may be at fault.
+    # header, and a row of another shape, is a title. All else is data, which may be at fault.
     names, start, words = None, 0, 0
     for number in filled[:JUDGED]:
         comment = COMMENT.match(lines[number])
         row = next(_split([lines[number][comment.end() if comment else 0 :]], separator))
         if not comment and len(row) == width and numbers_in(row) == sum(numeric):
             break
-        if not numbers_in(row) and len(row) in (width, width - 1):
-            if (distinct := len({cell.strip() for cell in row} - {""})) >= max(words, 2):
-                names, words = [cell.strip() for cell in row], distinct
+        cells = [cell.strip() for cell in row]
+        written = [cell for cell in cells if cell and cell.lower() not in MISSING]
+        if written and not numbers_in(row) and len(row) in (width, width - 1):
+            if len(set(written)) >= max(words, 2):
+                names, words = cells, len(set(written))
             start = number + 1
-        elif (not comment and sum(map(bool, row)) != numbers_in(row) and len(row) != width) or (not comment and not names and sum(map(bool, row)) == 1):
+        elif not names and len(row) != width and (len(row) == 1 or not all(map(is_number, written))):
             start = number + 1
     if names and len(names) < width:  # R leaves its row names out of the header.
         names = [*names, ""] if not even[0][-1].strip() else ["", *names]

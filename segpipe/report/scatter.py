@@ -31,7 +31,6 @@ def points_figure(
 ) -> Figure:
     """Points in the plane or in space; matches, in both views; or trajectories."""
     kept = np.random.default_rng(0).permutation(len(points))[:MOST_SHOWN]
-    kept = kept[np.argsort(labels[kept] > 0, kind="stable")]
     points, labels, width = points[kept], labels[kept], points.shape[1]
     if width == 3:
         panels = _from_above_and_aside(points)
@@ -39,7 +38,7 @@ def points_figure(
         panels = [np.column_stack([kept, points])]
     else:
         panels = [points[:, :2], points[:, 2:]] if width == 4 else [points[:, :2]]
-    sides = views[0].shape[1::-1] if views else np.ptp(panels[0], axis=0) + 1e-300
+    sides = views[0].shape[1::-1] if views else np.ptp(panels[0][:, :2], axis=0) + 1e-300
     height = INCHES * np.clip(sides[1] / sides[0], 0.5, 1.2)
     figure = Figure((INCHES * len(panels), height), layout="constrained")
     for number, (axes, places) in enumerate(
@@ -76,24 +75,38 @@ def points_figure(
 def parameters_figure(proposals: Floats, models: Floats, names: tuple[str, str]) -> Figure:
     figure = Figure((INCHES, INCHES), layout="constrained")
     axes = figure.subplots()
-    axes.scatter(*proposals.T, s=6, color=_GREY, label="proposals")
+    axes.scatter(proposals[:, 0], proposals[:, 1], s=6, color=_GREY, label="proposals")
     colours = colours_of(np.arange(len(models)) + 1)
-    axes.scatter(*models.T, s=140, facecolors="none", edgecolors=colours, lw=2, label="models")
+    axes.scatter(
+        models[:, 0],
+        models[:, 1],
+        s=140,
+        facecolors="none",
+        edgecolors=list(colours),
+        lw=2,
+        label="models",
+    )
     axes.set(xlabel=names[0], ylabel=names[1])
     axes.legend(loc="upper right")
     return figure
 
 
 def _scatter(axes: Axes, places: Floats, labels: Ints) -> None:
-    size = np.clip(12_000 / len(places), 1.2, 18)
-    axes.scatter(*places.T, np.where(labels > 0, size, size / 2.5), colours_of(labels), lw=0)
+    """A third column is the depth: far points are drawn first."""
+    size = np.clip((40_000 if places.shape[1] > 2 else 12_000) / len(places), 1.5, 18)
+    order = np.argsort(-places[:, 2] if places.shape[1] > 2 else labels > 0)
+    places, labels = places[order], labels[order]
+    sizes = np.where(labels > 0, size, size / (2.5 if labels.any() else 1.3))
+    axes.scatter(places[:, 0], places[:, 1], sizes, colours_of(labels), lw=0)
 
 
 def _from_above_and_aside(points: Floats) -> list[Floats]:
     """Two orthographic views, with z up."""
     views, tilt = [], np.radians(30)
-    for turn in np.radians([30, 140]):
+    for turn in np.radians([30, 200]):
         right, away = np.array([[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0]])
         up = np.sin(tilt) * away + [0, 0, np.cos(tilt)]
-        views.append((points - points.mean(axis=0)) @ np.column_stack([right, up]))
+        views.append(
+            (points - points.mean(axis=0)) @ np.column_stack([right, up, np.cross(up, right)])
+        )
     return views

@@ -38,7 +38,7 @@ class Circle(Shape):
         errors += np.square(cloud.points[1] - shapes[:, 1:2])
         np.sqrt(errors, out=errors)
         errors -= shapes[:, 2:]
-        return np.square(errors, out=errors)
+        return np.asarray(np.square(errors, out=errors))
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
         return np.log2(2 * np.pi * (shapes[:, 2] + sigmas)), np.zeros((len(shapes), 3))

@@ -47,7 +47,7 @@ class Outliers(DataTerm):
         return np.full(len(samples), self._bits - self.rate * math.log2(model))
 
     def model_bits(self, models: Sequence[Model]) -> Floats:
-        return np.array(models) * (self.rate / math.log(2))
+        return np.array([count * self.rate / math.log(2) for count in models])
 
     def background(self, count: float) -> Model:
         return float(count)

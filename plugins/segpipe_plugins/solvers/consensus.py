@@ -51,7 +51,7 @@ class Consensus(Solver):
         return self.threshold or USUAL_THRESHOLD * 12**0.5 * energy.samples.std(axis=0).max()
 
     def from_clusters(self, energy: Energy, clusters: Ints, hypotheses: list[Model]) -> Solution:
-        """A model for each large cluster; sites of the others, and those marked -1, are outliers."""
+        """A model for each large cluster; the other sites, with those at -1, are outliers."""
         large = np.flatnonzero(np.bincount(clusters + 1)[1:] >= self.least_inliers)
         fits = (
             dict(zip(large, energy.fit(clusters == large[:, None]), strict=True))
@@ -65,7 +65,7 @@ class Consensus(Solver):
 
 
 def solution(energy: Energy, models: list[Model], labels: Ints, proposals: list[Model]) -> Solution:
-    """Sites labelled -1 go to the outlier model, or where there is none, to their cheapest model."""
+    """Sites labelled -1 go to the outlier model, or with none, to their cheapest model."""
     strays = np.flatnonzero(labels < 0)
     labels, background = labels.copy(), energy.term.background(max(len(strays), 1))
     if background is not None:

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from segpipe import Energy, Solution
+from segpipe.contracts.data_term import Model
 from segpipe_plugins.solvers.consensus import Consensus, solution
 
 SHIFTS = 15
@@ -40,7 +41,8 @@ class Hough(Consensus):
                 windows = {tuple(each): len(each) for each in near}  # Those that met go on as one.
                 places = np.array([votes[list(window)].mean(axis=0) for window in windows])
             modes += zip(windows.values(), own[tree.query(places)[1]], strict=True)
-        labels, models, limit = np.full(len(energy), -1), [], self.limit(energy)
+        labels, limit = np.full(len(energy), -1), self.limit(energy)
+        models: list[Model] = []
         for _, number in sorted(modes, reverse=True):
             inliers = (residuals[:, number] <= limit) & (labels < 0)
             if inliers.sum() >= self.least_inliers and len(models) < self.models:

@@ -109,7 +109,7 @@ class Em(Mixture):
 class SparseEm(Em):
     """EM from many models, with a Dirichlet prior that starves the weak ones (Figueiredo and Jain).
 
-    Each model's share is what it has beyond `sparsity` sites. At most the weakest few die at a time,
+    Each model's share is what it has beyond `sparsity` sites. Only the weakest few die at a time,
     so that their sites can save the others.
     """
 

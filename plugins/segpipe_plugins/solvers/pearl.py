@@ -39,8 +39,8 @@ class Pearl(Solver):
     proposals: PositiveInt = 32
     """How many patches it starts with, and how many proposals each later iteration adds."""
     sources: tuple[SourceName, ...] = ("patches", "pieces", "unions")
-    """Of later proposals: random patches; minimal samples; small neighbourhoods of points; halves of
-    a label; its connected pieces; unions of two labels that touch; pairs of any two labels."""
+    """Of later proposals: random patches; minimal samples; small neighbourhoods of points; halves
+    of a label; its connected pieces; unions of two labels that touch; pairs of any two labels."""
     refits: NonNegativeInt = 0
     """How often each proposal is first refitted to the sites that it would take."""
     probation: float = Field(0.0, ge=0, le=1)
@@ -70,7 +70,12 @@ class Pearl(Solver):
         first, idle = [] if history else models, 0
         for _ in range(self.iterations):
             proposals = [] if labels is None else self._propose(coarse, models, labels, rng)
-            candidates, first = models + proposals, first or proposals
+            first = first or proposals
+            if self.refits and labels is not None:
+                proposals = grown(coarse, proposals, models, labels, self.refits, rng)
+            if not any(map(coarse.term.is_background, models)):
+                proposals += filter(None, [coarse.term.background(1)])
+            candidates = models + proposals
             trial = labels
             if self.probation and labels is not None:
                 candidates, trial = self._on_probation(coarse, models, proposals, labels)
@@ -130,16 +135,12 @@ class Pearl(Solver):
     ) -> list[Model]:
         outlying = np.array([energy.term.is_background(model) for model in models])
         claims = np.where(outlying, OUTLIER_CLAIM, 1.0)[labels] if outlying.any() else None
-        names = [n for n in self.sources if n in FRESH or not outlying.all()] or [
-            "patches"
-        ] * outlying.all()
+        names: list[str] = list(self.sources)
+        if outlying.all():
+            names = [name for name in names if name in FRESH] or ["patches"]
         count = -(-self.proposals // max(1, len(names)))
         members = [SOURCES[name](energy, labels, count, claims, rng) for name in names]
-        proposals = energy.propose(groups.stacked(members)) if members else []
-        if self.refits:
-            proposals = grown(energy, proposals, models, labels, self.refits, rng)
-        spare = None if outlying.any() else energy.term.background(1)
-        return proposals if spare is None else [*proposals, spare]
+        return energy.propose(groups.stacked(members)) if members else []
 
 
 def _reestimate(

@@ -20,7 +20,8 @@ class Preferences(Consensus):
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         if len(energy) > MOST_POINTS:
             raise SegpipeError(
-                f"solver '{self.name}' takes at most {MOST_POINTS:,} points; set the task's `working_size`"
+                f"solver '{self.name}' takes at most {MOST_POINTS:,} points; "
+                "set the task's `working_size`"
             )
         hypotheses, residuals = self.hypotheses(energy, rng, local=True)
         clusters = self.cluster(energy, residuals) if hypotheses else np.full(len(energy), -1)
@@ -79,7 +80,7 @@ class Spectral(Preferences):
         clusters, inliers = np.full(len(energy), -1), np.ones(len(energy), bool)
         if energy.term.background(1) is not None:
             values, vectors = (each[..., -MOST_CLUSTERS:] for each in np.linalg.eigh(kernel))
-            inliers = _upper_class(vectors**2 @ values)
+            inliers = _upper_class(np.log(vectors**2 @ values + 1e-9))
         kernel = kernel[inliers][:, inliers] ** 2
         scales = kernel.sum(axis=1) ** -0.5
         values, vectors = (

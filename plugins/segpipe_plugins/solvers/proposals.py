@@ -83,7 +83,7 @@ def minimal_samples(
         pool = among if len(among) <= POOL // 10 else rng.choice(among, POOL // 10, replace=False)
         order = _squared_distances(energy.positions, chosen[:, 0], pool).argsort(axis=1)
         widths = np.exp(
-            rng.uniform(*np.log([3 * size, 3 * size + WIDEST_SAMPLE * len(pool)]), count)
+            rng.uniform(np.log(3 * size), np.log(3 * size + WIDEST_SAMPLE * len(pool)), count)
         )
         ranks = rng.random((count, chosen.shape[1] - 1)) * (
             np.minimum(widths, len(pool))[:, None] - 1

@@ -61,5 +61,5 @@ class Cloud:
             self.memo["moments"] = np.vstack([np.ones(points.shape[1]), points, products]).T
         sums = weights @ self.memo["moments"]
         moments = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
-        means, products = moments[:, :size], moments[:, size:].reshape(-1, size, size)
-        return Spread(sums[:, 0], means, products - means[:, :, None] * means[:, None])
+        means, squares = moments[:, :size], moments[:, size:].reshape(-1, size, size)
+        return Spread(sums[:, 0], means, squares - means[:, :, None] * means[:, None])

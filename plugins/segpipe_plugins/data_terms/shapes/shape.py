@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from segpipe import DataTerm, SegpipeError, Sites
 from segpipe.arrays import Bools, Floats
@@ -54,6 +54,9 @@ class Shape(DataTerm):
     """RANSAC's cost in place of all this: 0 within this distance, and 1 beyond."""
     extent: float = Field(0.0, ge=0, le=1)
     """How far a model is confined to where its points are: 0 not at all, 1 fully."""
+    extent_points: PositiveInt | None = None
+    """Among more points than this, `extent` shrinks by the root of their number. Otherwise a shape
+    that many points cover unevenly is split into its dense and sparse parts."""
     rate: float = Field(0.0, ge=0, le=1)
     """How far each model has its own rate of points (a Poisson process): a point saves log2(rate),
     and the model pays its rate in nats. It stands in for a threshold; give `outliers` the same."""
@@ -79,7 +82,8 @@ class Shape(DataTerm):
     def prepare(self, sites: Sites, rng: np.random.Generator) -> Self:
         if sites.image is not None:
             raise SegpipeError(f"data term '{self.name}' fits points; use it with `task: fit`")
-        term = self.model_copy()
+        share = min(1, (self.extent_points or len(sites)) / len(sites))
+        term = self.model_copy(update={"extent": self.extent * math.sqrt(share)})
         vars(term)["_state"] = {"scene": Scene.of(sites), "samples": None}
         return term
 
@@ -144,7 +148,7 @@ class Shape(DataTerm):
         return [model if is_sound else None for model, is_sound in zip(models, sound, strict=True)]
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
-        """log2 of each model's size, and the rows that give a point's place in it, as deviations."""
+        """log2 of each model's size, and the rows that give a point's place in it."""
         variances, axes = np.linalg.eigh(spread.covariances)
         variances, axes = variances[:, -self.along :], axes.mT[:, -self.along :]
         floor = self.roundness**2 * variances[:, -1] + sigmas**2
@@ -197,7 +201,7 @@ class Shape(DataTerm):
         return np.sqrt(squares, out=squares).T * self.scene.size
 
     def model_bits(self, models: Sequence[Model]) -> Floats:
-        return np.array([model[RATE] for model in models]) * (self.rate / math.log(2))
+        return np.array([model[RATE] * self.rate / math.log(2) for model in models])
 
     def coordinates(self) -> tuple[str, ...]:
         return self.names

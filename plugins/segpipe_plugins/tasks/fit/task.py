@@ -79,7 +79,10 @@ class Fit(Task):
         outliers = int(np.count_nonzero(result.labels == 0))
         row = {"models": len(result.fitted), "outliers": outliers, "energy": float(result.energy)}
         row |= asdict(result.energy)
-        message = f"{row['models']} models, and {outliers} of {len(result.labels)} points as outliers; {result.energy}"
+        message = (
+            f"{row['models']} model{'s' * (row['models'] != 1)} and {outliers} outliers among "
+        )
+        message += f"{len(result.labels)} points; {result.energy}"
         if truth is not None:
             row["misclassification"] = misclassification(result.labels, truth)
             message += f"; {row['misclassification']:.1%} misclassified"
@@ -154,12 +157,18 @@ class Fit(Task):
             ]
         energy = pipeline.energy(_sites(sample, pipeline))
         solution = pipeline.solve(energy)
+        if all(map(energy.term.is_background, solution.models)) and not (
+            solution.proposals or energy.propose(np.ones((1, len(sample))))
+        ):
+            raise SegpipeError(
+                "the points are degenerate, as collinear ones are: no model fits them"
+            )
         if len(sample) < len(ordered):
             solution = _extended(
                 solution, Energy.of(_sites(ordered, pipeline), energy.term, pipeline.regularizers)
             )
         counts, term = (
-            np.bincount(solution.labels[rows], minlength=len(solution.models)),
+            np.bincount(solution.labels, minlength=len(solution.models)),
             energy.term,
         )
         order = [
