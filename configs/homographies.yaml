@@ -11,10 +11,10 @@ data_term:
       usual_noise: 0.002
       least_noise: 0.0004
       most_noise: 0.002
-      extent: 0.4
+      extent: 0.25
       extent_points: 400
-      rate: 0.4
-    outliers: {rate: 0.4, extra: -0.5}
+      rate: 0.25
+    outliers: {rate: 0.25, extra: 0}
 regularizers:
   potts: {weight: 0.6, nearest: 7, mutual: true}
   label_cost: {cost: bic, factor: 2.8}

@@ -10,10 +10,10 @@ data_term:
       reweightings: 1
       usual_noise: 0.0013
       least_noise: 0.0004
-      extent: 0.4
+      extent: 0.3
       extent_points: 600
-      rate: 0.4
-    outliers: {rate: 0.4, extra: 10}
+      rate: 0.3
+    outliers: {rate: 0.3, extra: 10}
 regularizers:
   potts: {weight: 10, nearest: 6}
   label_cost: {cost: 250, for_sites: 300}
@@ -22,7 +22,6 @@ solver:
     sources: [neighbourhoods, halves, pairs]
     proposals: 100
     refits: 2
-    probation: 0.3
     iterations: 30
     patience: 3
     least_saving: 8

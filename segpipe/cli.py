@@ -45,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = _Parser(
         prog="segpipe",
-        description="Minimise data cost + smoothness + label costs, to segment and compress.",
+        description="Minimise data cost + smoothness + label costs, to segment, compress and fit.",
         epilog="Try: segpipe run segment photo.jpg",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
