@@ -120,3 +120,14 @@ def house(count=4000, outliers=0.1, noise=0.02, seed=0):
         for f, n in zip(faces, counts, strict=True)
     ]
     return _with_outliers(rng, parts, outliers, (-3, -3, 0), (13, 9, 6))
+
+
+def round_or_square(dimensions, square, count=1500, outliers=0.0, noise=0.03, seed=0):
+    """A unit circle or sphere, or a square or cube of side 2."""
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(count, dimensions))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    if square:
+        points = rng.uniform(-1, 1, (count, dimensions))
+        points[range(count), rng.integers(dimensions, size=count)] = rng.choice([-1, 1], count)
+    return _with_outliers(rng, [points + rng.normal(0, noise, points.shape)], outliers, -1.5, 1.5)

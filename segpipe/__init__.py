@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from segpipe.api import encode as encode
     from segpipe.api import fit as fit
     from segpipe.api import segment as segment
+    from segpipe.api import stereo as stereo
     from segpipe.contracts.codec import Codec as Codec
     from segpipe.contracts.codec import Encoded as Encoded
     from segpipe.contracts.data_term import AdditiveTerm as AdditiveTerm
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that `segpipe --help` does not wait for numba.
 _HOMES = {
-    "api": ["decode", "encode", "fit", "segment"],
+    "api": ["decode", "encode", "fit", "segment", "stereo"],
     "contracts.codec": ["Codec", "Encoded"],
     "contracts.data_term": ["AdditiveTerm", "DataTerm"],
     "contracts.regularizer": ["Regularizer"],

@@ -5,6 +5,7 @@ from typing import Any
 from segpipe.arrays import Array
 from segpipe.coding.container import Container
 from segpipe.coding.quality import Quality
+from segpipe.config import layers
 from segpipe.config.layers import Source
 from segpipe.config.nodes import from_python
 from segpipe.config.plan import Plan
@@ -35,6 +36,24 @@ def fit(points: Any, config: Source = "lines", seed: int | None = None, **option
     """
     pipeline = _for_task("fit", config, seed, options)
     return pipeline.task.apply(points, pipeline)
+
+
+def stereo(
+    left: Any,
+    right: Any,
+    max_disparity: float | None = None,
+    min_disparity: float | None = None,
+    config: Source = "stereo",
+    seed: int | None = None,
+) -> Any:
+    """The `.disparity` of a rectified pair's left view, and which of its pixels are `.occluded`.
+
+    The range is estimated unless it is given.
+    """
+    ends = {"max_disparity": max_disparity, "min_disparity": min_disparity}
+    options = {f"data_term.disparity.{key}": end for key, end in ends.items() if end is not None}
+    pipeline = _for_task("stereo", config, seed, options)
+    return pipeline.task.apply((left, right), pipeline)
 
 
 def encode(
@@ -68,7 +87,10 @@ def decode_picture(data: bytes) -> Picture:
 
 
 def _for_task(task: str, config: Source, seed: int | None, options: dict[str, Any]) -> Pipeline:
-    settings = {f"task.{task}.{name}": value for name, value in options.items()}
+    """An option with no dots in its name is the config's task's."""
+    names = layers.load(config).value.get("task") if options else None
+    own = next(iter(names.value), task) if names else task
+    settings = {key if "." in key else f"task.{own}.{key}": value for key, value in options.items()}
     pipeline = _pipeline(config, settings | ({} if seed is None else {"seed": seed}))
     if pipeline.task.function not in (task, None):
         raise SegpipeError(

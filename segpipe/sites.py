@@ -26,13 +26,14 @@ class Sites:
     samples: Floats  # (sites, channels). An image's are on a 0 to 255 scale, in C order.
     image: Floats | None = None  # (..., channels), with nearby values where there is no site.
     mask: Bools | None = None  # Which of the image's pixels are sites, unless all are.
+    second: Floats | None = None  # The other view of a pair, in the image's form.
     places: Floats | None = None  # The points' positions, unless their samples are.
     _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of_image(cls, image: Floats, mask: Bools | None = None) -> "Sites":
+    def of_image(cls, image: Floats, mask: Bools | None = None, second: Floats | None = None) -> "Sites":
         flat = image.reshape(-1, image.shape[-1])
-        return cls(flat if mask is None else image[mask], image, mask)
+        return cls(flat if mask is None else image[mask], image, mask, second)
 
     @classmethod
     def of_points(cls, points: Floats, places: Floats | None = None) -> "Sites":

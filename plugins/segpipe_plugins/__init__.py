@@ -1,6 +1,12 @@
 """The built-in plugins. They register through the same entry point and hooks as anyone's."""
 
 import segpipe
+from segpipe_plugins.data_terms.tangent import Tangent
+from segpipe_plugins.data_terms.disparity import Disparity
+from segpipe_plugins.regularizers.curvature import Curvature
+from segpipe_plugins.solvers.local_expansion import LocalExpansion
+from segpipe_plugins.tasks.smooth import Smooth
+from segpipe_plugins.tasks.stereo import Stereo
 from segpipe_plugins.codecs.mdl import Mdl, Palette, Planes, Predictors, Transform
 from segpipe_plugins.codecs.peers import Avif, Jpeg, Jpeg2000, JpegXl, Webp
 from segpipe_plugins.codecs.regions.codec import Regions
@@ -40,20 +46,18 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
         Plane,
         Homography,
         Fundamental,
-        RigidMotion,
-        Outliers,
-    ]
+        RigidMotion, Outliers, Tangent, Disparity]
 
 
 @segpipe.hookimpl
 def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
-    return [Potts, TruncatedLinear, LabelCost]
+    return [Potts, Curvature, TruncatedLinear, LabelCost]
 
 
 @segpipe.hookimpl
 def segpipe_solvers() -> list[type[segpipe.Solver]]:
     return [
-        *(Pearl, Expansion, Ufl, Lp, Merging, KMeans, Em, SparseEm),
+        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, KMeans, Em, SparseEm),
         *(Direct, MEstimator, Ransac, SequentialRansac, JLinkage, Hough, Spectral),
     ]
 
@@ -77,4 +81,4 @@ def segpipe_codecs() -> list[type[segpipe.Codec]]:
 
 @segpipe.hookimpl
 def segpipe_tasks() -> list[type[segpipe.Task]]:
-    return [Segment, Fit, Compress, RateDistortion]
+    return [Segment, Fit, Smooth, Stereo, Compress, RateDistortion]

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -41,6 +41,17 @@ class DataTerm(Plugin):
     def prepare(self, sites: Sites, rng: np.random.Generator) -> "DataTerm":
         """A look at the whole input first. Returns the term to use on it, and leaves `self` be."""
         return self
+
+    def knowing(self, **found: Any) -> Self:
+        """For `prepare` to return: a copy with what it found in its `state`."""
+        term = self.model_copy()
+        vars(term)["_state"] = found
+        return term
+
+    @property
+    def state(self) -> dict[str, Any]:
+        state: dict[str, Any] = vars(self).get("_state", {})
+        return state
 
     def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
         """The (sites, models) costs. Override it where pricing models together is quicker."""

@@ -13,6 +13,7 @@ from segpipe.sites import Sites
 # What a regularizer can ask of a solver, in the words of the message that says it cannot.
 EDGE_WEIGHTS = "pairwise costs"
 MODEL_COSTS = "costs between models"
+TANGENT_COSTS = "costs between tangents"
 LABEL_COSTS = "label costs"
 NUMBERED_LABELS = "costs for labels by number"
 
@@ -34,6 +35,14 @@ class Regularizer(Plugin):
         """The (models, models) costs: symmetric, with zeros on the diagonal. Best is a metric."""
         return 1 - np.eye(len(models))
 
+    def tangent_costs(self, sites: Sites, edges: Ints, tails: Floats, heads: Floats) -> Floats:
+        """A cost between models that depends on the two sites too; see `TangentTerm`.
+
+        Each edge's is between its first site's row of `tails` and its second site's of `heads`.
+        """
+        firsts, seconds = tails.take(edges[:, 0], axis=0), heads.take(edges[:, 1], axis=0)
+        return np.minimum((firsts != seconds) @ np.ones(tails.shape[1], np.float32), 1)
+
     def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats | float:
         """What it costs to use each model at all, or one cost for all."""
         return 0.0
@@ -45,7 +54,8 @@ class Regularizer(Plugin):
     def demands(self) -> set[str]:
         """What a solver must handle to minimise this regularizer."""
         methods = {
-            EDGE_WEIGHTS: ("edges", "edge_weights", "model_costs"),
+            EDGE_WEIGHTS: ("edges", "edge_weights", "model_costs", "tangent_costs"),
+            TANGENT_COSTS: ("tangent_costs",),
             MODEL_COSTS: ("model_costs",),
             LABEL_COSTS: ("label_costs", "subset_costs"),
         }

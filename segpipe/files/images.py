@@ -120,6 +120,11 @@ def encode_image(picture: Picture, suffix: str = ".png") -> bytes:
     return file.getvalue()
 
 
+def encode_pfm(values: Array) -> bytes:
+    """One channel of little-endian floats, from the bottom row up."""
+    return b"Pf\n%d %d\n-1.0\n" % values.shape[::-1] + values[::-1].astype("<f4").tobytes()
+
+
 def _from_pillow(image: Image.Image, pixels: Array | None) -> Picture:
     profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
     orientation = image.getexif().get(ExifTags.Base.Orientation)

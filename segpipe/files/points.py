@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from segpipe.arrays import Array, Floats
+from segpipe.arrays import Array, Floats, Ints
 from segpipe.errors import SegpipeError, suggest
 from segpipe.files import disk
 from segpipe.files.tables import Table, read_table
@@ -30,6 +30,15 @@ Wanted = tuple[str, ...] | None
 class Points:
     values: Floats  # (points, coordinates)
     columns: dict[str, Any] = field(default_factory=dict)  # All of the file's, in its order.
+
+    def with_labels(self, labels: Ints, added: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The columns and these. An own `label` becomes `truth`; no other own name is lost."""
+        new, columns = (added or {}) | {"label": labels}, {}
+        for name, cells in self.columns.items():
+            if name.lower() in new:
+                name = "truth" if name.lower() == "label" and "truth" not in self.columns else f"own_{name}"
+            columns[name] = cells
+        return columns | new
 
     def column(self, name: str) -> Array | None:
         """By its name in any case."""
@@ -88,6 +97,22 @@ def read_points(path: Path, wanted: Wanted, chosen: Sequence[str | int] = ()) ->
         if heading or any(cells) or number in own:
             columns[heading if heading and heading not in columns else name] = cells
     return Points(points.values, columns)
+
+
+def in_order(values: Floats, distinct: bool) -> tuple[Floats, Ints]:
+    """The rows sorted, so that their order plays no part; and where each went."""
+    order = values[:, 0].argsort()
+    if (np.diff(values[order, 0]) == 0).any():
+        order = np.lexsort(values.T[::-1])
+    ordered, new, rows = (
+        values.take(order, axis=0),
+        np.ones(len(values), bool),
+        np.empty_like(order),
+    )
+    if distinct:
+        new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    rows[order] = new.cumsum() - 1
+    return ordered[new], rows
 
 
 def encode_ply(columns: dict[str, Array]) -> bytes:

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 
 import matplotlib as mpl
 import numpy as np
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from segpipe.arrays import Array
+from segpipe.files.disk import as_csv
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.curves import Curve
 
@@ -85,6 +87,11 @@ def energy_by_iteration(history: Sequence[EnergyParts]) -> Figure:
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     return figure
+
+
+def energy_files(history: Sequence[EnergyParts]) -> dict[str, bytes]:
+    rows = ({"iteration": n, "energy": float(p)} | asdict(p) for n, p in enumerate(history, 1))
+    return {"energy.csv": as_csv(rows), "energy.png": render(energy_by_iteration(history))}
 
 
 def rate_distortion(

@@ -84,14 +84,7 @@ class Shape(DataTerm):
             raise SegpipeError(f"data term '{self.name}' fits points; use it with `task: fit`")
         share = min(1, (self.extent_points or len(sites)) / len(sites))
         term = self.model_copy(update={"extent": self.extent * math.sqrt(share)})
-        vars(term)["_state"] = {"scene": Scene.of(sites), "samples": None}
-        return term
-
-    @property
-    def state(self) -> dict[str, Any]:
-        """What `prepare` found. pydantic's private attributes would be slower."""
-        state: dict[str, Any] = vars(self)["_state"]
-        return state
+        return term.knowing(scene=Scene.of(sites), samples=None)
 
     @property
     def scene(self) -> Scene:

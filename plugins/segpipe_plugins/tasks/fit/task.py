@@ -12,7 +12,7 @@ from segpipe.arrays import Array, Floats, Ints
 from segpipe.contracts.task import Row, beside
 from segpipe.files import images, points
 from segpipe.files.disk import as_csv, as_json, columns_as_csv
-from segpipe.files.points import Points, as_points
+from segpipe.files.points import Points, as_points, in_order
 from segpipe.graphcut.multilevel import solve
 from segpipe.report.pictures import as_rgb
 from segpipe.report.scores import misclassification
@@ -65,7 +65,7 @@ class Fit(Task):
         return self._fit(given.values, views, pipeline)
 
     def run(self, job: Job) -> Outcome:
-        from segpipe.report.figures import as_pixels, energy_by_iteration, render
+        from segpipe.report.figures import as_pixels, energy_files
 
         given, views = self._read(
             (job.input, *job.others) if job.others else job.input, job.pipeline
@@ -86,12 +86,6 @@ class Fit(Task):
         if truth is not None:
             row["misclassification"] = misclassification(result.labels, truth)
             message += f"; {row['misclassification']:.1%} misclassified"
-        columns = {
-            ("truth" if "truth" not in given.columns else "own label")
-            if name.lower() == "label"
-            else name: cells
-            for name, cells in given.columns.items()
-        }
         figure = (
             result.hough_figure()
             if self.show == "hough"
@@ -99,15 +93,10 @@ class Fit(Task):
         )
         picture = as_pixels(figure)
         files = {
-            "labels.csv": columns_as_csv(columns | {"label": result.labels}),
+            "labels.csv": columns_as_csv(given.with_labels(result.labels)),
             "models.json": as_json(result.described_models()),
             "models.png": images.encode_image(images.Picture(picture)),
-            "energy.csv": as_csv(
-                {"iteration": n, "energy": float(p)} | asdict(p)
-                for n, p in enumerate(result.history, 1)
-            ),
-            "energy.png": render(energy_by_iteration(result.history)),
-        }
+        } | energy_files(result.history)
         return Outcome(files, [row], message, (as_pixels(result.figure(labelled=False)), picture))
 
     def summarise(self, rows: list[Row]) -> Outcome:
@@ -143,7 +132,7 @@ class Fit(Task):
         return as_points(found, wanted), tuple(map(_shown, pictures))
 
     def _fit(self, values: Floats, views: tuple[Array, ...], pipeline: Pipeline) -> Fitting:
-        ordered, rows = _ordered(values, self.distinct)
+        ordered, rows = in_order(values, self.distinct)
         if len(ordered) < (least := pipeline.data_term.sample_size()) and pipeline.data_term.offers(
             "sample_size"
         ):
@@ -192,22 +181,6 @@ class Fit(Task):
 
 def _sites(values: Floats, pipeline: Pipeline) -> Sites:
     return Sites.of_points(values, pipeline.data_term.locate(values))
-
-
-def _ordered(values: Floats, distinct: bool) -> tuple[Floats, Ints]:
-    """The rows sorted, so that their order plays no part; and where each went."""
-    order = values[:, 0].argsort()
-    if (np.diff(values[order, 0]) == 0).any():
-        order = np.lexsort(values.T[::-1])
-    ordered, new, rows = (
-        values.take(order, axis=0),
-        np.ones(len(values), bool),
-        np.empty_like(order),
-    )
-    if distinct:
-        new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    rows[order] = new.cumsum() - 1
-    return ordered[new], rows
 
 
 def _extended(solution: Solution, energy: Energy) -> Solution:

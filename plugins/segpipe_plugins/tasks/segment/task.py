@@ -87,7 +87,7 @@ class Segment(Task):
         )
 
     def run(self, job: Job) -> Outcome:
-        from segpipe.report.figures import energy_by_iteration, render
+        from segpipe.report.figures import energy_files
 
         mask = self.mask and beside(self.mask, job.input)
         result = self.apply((read_image(job.input), mask), job.pipeline)
@@ -101,18 +101,12 @@ class Segment(Task):
             scores = score(result.labels, truths)
             row |= scores._asdict()
             message += "; covering {:.3f}, PRI {:.3f}, VI {:.2f}".format(*scores)
-        history = [
-            {"iteration": number, "energy": float(parts)} | asdict(parts)
-            for number, parts in enumerate(result.history, 1)
-        ]
         files = {
             "overlay.png": encode_image(Picture(result.overlay())),
             "mean_colour.png": encode_image(Picture(means)),
             "models.json": as_json(result.described_models()),
             "regions.csv": as_csv(table),
-            "energy.csv": as_csv(history),
-            "energy.png": render(energy_by_iteration(result.history)),
-        }
+        } | energy_files(result.history)
         files |= encode_labels("labels", result.labels) | encode_labels("regions", result.regions)
         if result.confidence is not None:
             files |= encode_labels("confidence", np.rint(result.confidence * 65535))

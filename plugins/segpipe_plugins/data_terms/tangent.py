@@ -1,0 +1,80 @@
+import math
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from segpipe import Sites
+from segpipe.arrays import Floats
+from segpipe.contracts.data_term import Model
+from segpipe.contracts.tangent_term import TangentTerm
+from segpipe_plugins.data_terms.tangents.quadrics import local_fits
+from segpipe_plugins.data_terms.tangents.scale import Scale
+
+CLUTTER = 2.5  # Points that spread so many sigmas about their fit are on no surface.
+CYCLE = 8  # Of moves: so many make a round of every kind of suggestion.
+
+
+class Tangent(TangentTerm):
+    """Each point lies near its own tangent line or plane: D = distance^2 / (2 sigma^2) in nats.
+
+    A model is a unit normal and a constant, for coordinates about the points' mean.
+    """
+
+    name = "tangent"
+
+    dimensions: Literal[2, 3] = 2
+    """2 for curves in the plane, or 3 for surfaces in space."""
+    sigma: PositiveFloat | None = None
+    """The noise, in the points' units. By default it is estimated."""
+    outlier: PositiveFloat = 3.0
+    """An outlier costs what a point does at so many sigmas."""
+
+    def coordinates(self) -> tuple[str, ...]:
+        return ("x", "y", "z")[: self.dimensions]
+
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> Self:
+        scale = Scale.of(sites)
+        centre, sigma = sites.samples.mean(axis=0), self.sigma or scale.noise.sigma
+        return self.knowing(scale=scale, centre=centre, sigma=sigma, turn=0)
+
+    def fit(self, samples: Floats, weights: Floats) -> Model | None:
+        points = samples - self.state["centre"]
+        mean = np.average(points, axis=0, weights=weights)
+        normal = np.linalg.eigh((points - mean).T * weights @ (points - mean))[1][:, 0]
+        return np.append(normal, -normal @ mean)
+
+    def costs(self, model: Model, samples: Floats) -> Floats:
+        return self._bits((samples - self.state["centre"]) @ model[:-1] + model[-1])
+
+    def own_costs(self, tangents: Floats) -> Floats:
+        distances = np.einsum("sa,sa->s", tangents[:, :-1], self.state["scale"].points) + tangents[:, -1]
+        return self._bits(np.nan_to_num(distances, nan=self.outlier * self.state["sigma"]))
+
+    def first_tangents(self, rng: np.random.Generator) -> Floats:
+        scale = self.state["scale"]
+        self.state["turn"] = 0
+        support = max(2 * scale.noise.near, 36)
+        tangents, spreads = local_fits(scale.points, scale.nearest[:, :support], None, self.state["sigma"])
+        self.state["clutter"] = spreads > CLUTTER * self.state["sigma"]
+        tangents[self.own_costs(tangents) > self.own_costs(tangents * np.nan)] = np.nan
+        return tangents
+
+    def suggest(self, tangents: Floats, progress: float, rng: np.random.Generator) -> Floats:
+        """In turn: outliers; in each cell, one point's tangent; and smooth fits, wide or narrow."""
+        scale, turn = self.state["scale"], self.state["turn"]
+        self.state["turn"] += 1
+        if turn % CYCLE == 0:
+            return tangents * np.nan
+        if turn % CYCLE == CYCLE - 1:
+            nearest = scale.nearest[:, : scale.nearest.shape[1] // (1 + 2 * (turn // CYCLE % 3 == 1))]
+            return local_fits(scale.points, nearest, tangents, self.state["sigma"])[0]
+        # A point's cell is that of the first seed among its neighbours.
+        size = rng.uniform(1, 5) * scale.noise.near
+        seeds = (rng.random(len(tangents)) < 1 / size) & np.isfinite(tangents[:, 0])
+        firsts = seeds[scale.nearest].argmax(axis=1)
+        donors, cells = np.unique(scale.nearest[np.arange(len(firsts)), firsts], return_inverse=True)
+        return local_fits(scale.points, scale.nearest[donors], tangents, self.state["sigma"], curved=False)[0][cells] if turn % 2 else tangents[donors][cells]
+
+    def _bits(self, distances: Floats) -> Floats:
+        return np.asarray((distances / self.state["sigma"]) ** 2 / math.log(4))

@@ -1,0 +1,70 @@
+"""A first look at a rectified pair: semi-global matching, for its range and for first planes."""
+
+import cv2
+import numpy as np
+
+from segpipe import SegpipeError
+from segpipe.arrays import Array, Floats
+from segpipe.jit import kernel
+from segpipe.report.pictures import thumbnail
+
+BLOCK = 3
+RANGE_SIDE = 500  # The range is judged on views this small,
+WIDEST = -0.125, 0.4  # between these shares of their width,
+STRAY = 0.002  # and without this share of the matches at each end.
+FIT_LIMITS = 1e9, 3.0, 1.5, 0.75, 0.75  # A plane is refitted to the matches within these in turn.
+
+
+def semi_global(left: Array, right: Array, low: int, high: int, patch: int = 50) -> Floats:
+    """The disparities that pass a check from both sides, in patches of some size; or else NaN."""
+    count, size = -(-(high - low + 1) // 16) * 16, left.shape[2] * BLOCK**2
+    margins = (0, 0), (max(low + count, 0) + BLOCK, max(-low, 0) + BLOCK), (0, 0)
+    matcher = cv2.StereoSGBM.create(
+        low, count, BLOCK, 8 * size, 32 * size, 1, 0, 8, patch, 1, cv2.STEREO_SGBM_MODE_SGBM
+    )
+    padded = (np.pad(np.rint(view).astype(np.uint8), margins, "edge") for view in (left, right))
+    found: Floats = matcher.compute(*padded)[:, margins[1][0] : -margins[1][1]] / np.float32(16)
+    outside = np.arange(left.shape[1]) - found
+    found[(found < low) | (found > high) | (outside < 0) | (outside > left.shape[1] - 1)] = np.nan
+    return found
+
+
+def search_range(left: Array, right: Array) -> tuple[float, float]:
+    small = [np.atleast_3d(thumbnail(view, RANGE_SIDE)) for view in (left, right)]
+    low, high = (round(share * small[0].shape[1]) for share in WIDEST)
+    found = semi_global(small[0], small[1], low, high, small[0][..., 0].size // 400)
+    if np.isnan(found).all():
+        raise SegpipeError("nothing in the two views matches; if they are rectified, give max_disparity")
+    least, most = np.nanquantile(found, [STRAY, 1 - STRAY])
+    margin, scale = 2 + (most - least) / 5, left.shape[1] / small[0].shape[1]
+    if np.nanmedian(found) < -1:
+        raise SegpipeError("the disparities are negative; give the left view first, or the range")
+    return (least - margin if least < 0 else max(least - margin, 0)) * scale, (most + margin) * scale
+
+
+def fit_planes(values: Floats, cells: Array, planes: Floats, limits: tuple[float, ...]) -> Floats:
+    """Each cell's plane, refitted to the values that are within each limit of it in turn.
+
+    A cell with too few of them keeps its plane.
+    """
+    planes = planes.astype(float)
+    for limit in limits:
+        sums = np.zeros((len(planes), 9))
+        _moments(values, cells, planes, limit, sums)
+        enough = sums[:, 0] >= 5
+        y, x, yy, yx, xx, v, vy, vx = (sums[enough, 1:] / sums[enough, :1]).T
+        yy, yx, xx, vy, vx = yy - y * y + 0.05, yx - y * x, xx - x * x + 0.05, vy - v * y, vx - v * x
+        down, across = (vy * xx - vx * yx) / (yy * xx - yx**2), (vx * yy - vy * yx) / (yy * xx - yx**2)
+        planes[enough] = np.column_stack([down, across, v - down * y - across * x])
+    return planes.astype(np.float32)
+
+
+@kernel
+def _moments(values: Floats, cells: Array, planes: Floats, limit: float, sums: Floats) -> None:
+    for y in range(values.shape[0]):
+        for x in range(values.shape[1]):
+            value, cell = values[y, x], cells[y, x]
+            if abs(value - planes[cell, 0] * y - planes[cell, 1] * x - planes[cell, 2]) < limit:
+                terms = 1.0, y * 1.0, x * 1.0, y * 1.0 * y, y * 1.0 * x, x * 1.0 * x, value * 1.0, value * y, value * x
+                for index in range(9):
+                    sums[cell, index] += terms[index]

@@ -1,0 +1,70 @@
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from segpipe import Sites
+from segpipe.arrays import Floats, Ints
+from segpipe.jit import kernel
+from segpipe_plugins.data_terms.tangents.scale import Scale
+from segpipe_plugins.regularizers.potts import Potts
+
+
+class Curvature(Potts):
+    """Neighbours p and q pay for how far their tangents a and b part, at both of them:
+
+        V = weight min(truncation, |a(p) - b(p)| + |a(q) - b(q)|) ^ power
+
+    A plane costs nothing, so surfaces are not drawn to be level, nor curves to shrink. Truncation
+    keeps corners and steps sharp. Among points, the sum is over the usual length of an edge, which
+    makes it about the angle between the tangents, in radians. Contrast is as for `potts`.
+    """
+
+    name = "curvature"
+
+    truncation: PositiveFloat = 1.0
+    """Where the cost stops rising: in pixels of disparity, or among points, in radians."""
+    power: Literal[1, 2] = 1
+    """1 is a metric, and gives flat facets. 2 spreads a bend evenly."""
+    outlier: NonNegativeFloat = 0.1
+    """What an edge between an outlier and an inlier costs, as a share of the most."""
+
+    def edges(self, sites: Sites) -> Ints:
+        return Scale.of(sites).edges if sites.image is None else super().edges(sites)
+
+    def tangent_costs(self, sites: Sites, edges: Ints, tails: Floats, heads: Floats) -> Floats:
+        on_points, costs = sites.image is None, np.empty(len(edges), np.float32)
+        places = Scale.of(sites).points if on_points else sites.remember("places", sites.positions.copy)
+        unit = 1 / Scale.of(sites).edge_length if on_points else 1.0
+        _partings(edges, places, tails, heads, on_points, unit, self.truncation, self.outlier ** (1 / self.power), costs)
+        return costs if self.power == 1 else costs * costs
+
+
+@kernel
+def _partings(
+    edges: Ints,
+    places: Floats,
+    tails: Floats,
+    heads: Floats,
+    unsigned: bool,
+    unit: float,
+    truncation: float,
+    outlier: float,
+    costs: Floats,
+) -> None:
+    """An `unsigned` tangent is the same as its negative."""
+    last = places.shape[1]
+    for edge in range(len(edges)):
+        p, q = edges[edge, 0], edges[edge, 1]
+        ap = aq = np.float64(tails[p, last])
+        bp = bq = np.float64(heads[q, last])
+        facing = 0.0
+        for axis in range(last):
+            ap, aq = ap + tails[p, axis] * places[p, axis], aq + tails[p, axis] * places[q, axis]
+            bp, bq = bp + heads[q, axis] * places[p, axis], bq + heads[q, axis] * places[q, axis]
+            facing += tails[p, axis] * heads[q, axis]
+        sign = -1.0 if unsigned and facing < 0 else 1.0
+        parting = (abs(ap - sign * bp) + abs(aq - sign * bq)) * unit
+        if parting != parting:
+            parting = outlier * truncation * ((ap == ap) | (bp == bp))
+        costs[edge] = min(parting, truncation)

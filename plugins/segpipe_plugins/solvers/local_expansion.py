@@ -1,0 +1,67 @@
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from pydantic import PositiveInt
+
+from segpipe import Energy, Solution, Solver
+from segpipe.arrays import Floats
+from segpipe.contracts.regularizer import EDGE_WEIGHTS, TANGENT_COSTS
+from segpipe.contracts.tangent_term import TangentTerm
+from segpipe.graphcut.checks import amounts, edge_list, one_each
+from segpipe.graphcut.fusion import Fuser, PairCosts
+from segpipe.graphcut.problem import EnergyParts
+from segpipe.jit import kernel
+
+RECORDS = 20  # How many times the energy is recorded.
+
+
+class LocalExpansion(Solver):
+    """Each site has a tangent of its own, and every cell of a partition expands one, in one cut.
+
+    After Taniai et al. The data term suggests the cells and their tangents. The energy never rises.
+    """
+
+    name = "local_expansion"
+    handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, TANGENT_COSTS})
+    needs: ClassVar[tuple[str, ...]] = ("suggest",)
+
+    moves: PositiveInt = 100
+    """How many cuts it makes."""
+
+    def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
+        term, sites = cast(TangentTerm, energy.term), energy.sites
+        parts = []
+        for each in energy.regularizers:
+            name = f"the edges of '{each.name}'"
+            own = edge_list(each.edges(sites), len(sites), name)
+            weights = one_each(amounts(each.edge_weights(sites, own), name), len(own), name, "edge")
+            parts.append((each, own, weights))
+        edges = np.vstack([np.empty((0, 2), np.uint32), *(own for _, own, _ in parts)])
+
+        def pair_costs(tails: Floats, heads: Floats) -> Floats:
+            costs = [w * each.tangent_costs(sites, own, tails, heads) for each, own, w in parts]
+            return costs[0] if len(costs) == 1 else np.concatenate([np.empty(0), *costs])
+
+        tangents, fuser, history = term.first_tangents(rng), Fuser(len(sites), edges), []
+        data, smoothness = term.own_costs(tangents), pair_costs(tangents, tangents)
+        for move in range(self.moves):
+            new = term.suggest(tangents, move / self.moves, rng)
+            new_data = term.own_costs(new)
+            mixed = pair_costs(new, tangents), pair_costs(tangents, new), pair_costs(new, new)
+            taken = fuser.fuse(new_data - data, pairs := PairCosts(smoothness, *mixed))
+            switched = np.flatnonzero(taken)
+            tangents[switched], data[switched] = new[switched], new_data[switched]
+            _settle(fuser.edges, taken, pairs)
+            if (self.moves - 1 - move) % -(-self.moves // RECORDS) == 0:
+                history.append(EnergyParts(float(data.sum(dtype=float)), float(smoothness.sum()), 0))
+        return Solution(cast(Any, tangents), np.arange(len(sites)), history)
+
+
+@kernel
+def _settle(edges: Any, taken: Any, pairs: PairCosts) -> None:
+    """Make `neither` each edge's cost after the move."""
+    for edge in range(len(edges)):
+        if taken[edges[edge, 0]]:
+            pairs.neither[edge] = pairs.both[edge] if taken[edges[edge, 1]] else pairs.tail[edge]
+        elif taken[edges[edge, 1]]:
+            pairs.neither[edge] = pairs.head[edge]

@@ -1,0 +1,99 @@
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Task
+from segpipe.arrays import Array, Bools, Floats
+from segpipe.files.images import Picture, as_picture, encode_image, encode_pfm
+from segpipe.graphcut.problem import EnergyParts
+from segpipe.report.pictures import as_rgb, thumbnail
+from segpipe.scene import Scene
+from segpipe_plugins.data_terms.disparity import heights
+
+MOST_PIXELS = 16_000_000
+HIDDEN = 0.5  # A pixel is hidden by one that lands so much further left in the right view.
+RELIEF = 4.0  # The shaded view makes slopes so many times steeper.
+LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
+
+
+@dataclass(frozen=True)
+class Depth:
+    disparity: Floats  # For the left view: its pixel (y, x) is the right view's (y, x - disparity).
+    occluded: Bools  # Where the right view cannot see it, so that its disparity is only continued.
+    planes: Floats = field(repr=False)  # (height, width, 3): each pixel's slopes down and across, and constant.
+    range: tuple[float, float]  # That was searched.
+    history: list[EnergyParts] = field(repr=False)
+    left: Array = field(repr=False)
+
+    @property
+    def energy(self) -> EnergyParts:
+        return self.history[-1]
+
+    def coloured(self) -> Array:
+        """Near is red, and far is blue."""
+        from matplotlib import colormaps
+
+        low, high = np.quantile(self.disparity, [0.002, 0.998])
+        shares = 0.05 + 0.9 * (self.disparity - low) / max(high - low, 1)
+        return np.asarray(colormaps["turbo"](shares, bytes=True)[..., :3])
+
+    def shaded(self) -> Array:
+        """The surface under a light from the top left, which shows each step and facet."""
+        padded = np.pad(self.disparity, (0, 1), "edge")
+        down, across = (RELIEF * (each - self.disparity) for each in (padded[1:, :-1], padded[:-1, 1:]))
+        lit = (LIGHT[2] - LIGHT[0] * down - LIGHT[1] * across) / np.sqrt(1 + down**2 + across**2)
+        return as_rgb((30 + 220 * lit.clip(0)).astype(np.uint8))
+
+
+class Stereo(Task):
+    """Sub-pixel disparity from a rectified pair, left view first, and which pixels are occluded."""
+
+    name = "stereo"
+    function = name
+
+    def views(self, pipeline: Pipeline, path: Path) -> int:
+        return 2
+
+    def apply(self, data: Any, pipeline: Pipeline) -> Depth:
+        left, right = (Scene.of(as_picture(view)).image for view in data)
+        if left.shape[:-1] != right.shape[:-1]:
+            sizes = " and ".join("x".join(map(str, view.shape[-2::-1])) for view in (left, right))
+            raise SegpipeError(f"the views have different sizes, {sizes}; a rectified pair has one")
+        if left.ndim != 3 or min(left.shape[:2]) < 8 or left[..., 0].size > MOST_PIXELS:
+            raise SegpipeError(f"a view is a flat image from 8x8 to {MOST_PIXELS:,} pixels")
+        if {left.shape[2], right.shape[2]} != {3}:
+            left, right = (view.mean(axis=2, keepdims=True) for view in (left, right))
+        left, right = (np.ascontiguousarray(view, np.float32) for view in (left, right))
+        energy = pipeline.energy(Sites.of_image(left, second=right))
+        if "range" not in energy.term.state:
+            raise SegpipeError("task 'stereo' needs the data term `disparity`")
+        solution, shape = pipeline.solve(energy), left.shape[:2]
+        planes = np.asarray(solution.models, np.float32)[solution.labels]
+        disparity = heights(planes, shape).clip(*energy.term.state["range"])
+        shown = as_rgb(left.astype(np.uint8))
+        return Depth(disparity, _occluded(disparity), planes.reshape(*shape, 3), energy.term.state["range"], solution.history, shown)
+
+    def run(self, job: Job) -> Outcome:
+        from segpipe.report.figures import energy_files
+
+        result = self.apply((job.input, *job.others), job.pipeline)
+        (low, high), coloured, shaded = result.range, result.coloured(), result.shaded()
+        row = {"min_disparity": low, "max_disparity": high, "occluded": result.occluded.mean()}
+        row |= {"energy": float(result.energy)} | asdict(result.energy)
+        pictures = {"disparity": coloured, "shaded": shaded, "occluded": result.occluded * np.uint8(255)}
+        files = {f"{name}.png": encode_image(Picture(each)) for name, each in pictures.items()}
+        files |= {"disparity.pfm": encode_pfm(result.disparity)} | energy_files(result.history)
+        message = f"searched {low:.0f} to {high:.0f}; {row['occluded']:.1%} occluded; {result.energy}"
+        views = (np.vstack(pair) for pair in ((result.left, as_rgb(pictures["occluded"])), (coloured, shaded)))
+        before, after = map(thumbnail, views)
+        return Outcome(files, [row], message, (before, after))
+
+
+def _occluded(disparity: Floats) -> Bools:
+    """Those that land outside the right view, or behind a pixel from further right."""
+    landings = np.arange(disparity.shape[1]) - disparity
+    leftmost = np.minimum.accumulate(landings[:, ::-1], axis=1)[:, ::-1]
+    hidden = np.pad(landings[:, :-1] > leftmost[:, 1:] - HIDDEN + 0.5, [(0, 0), (0, 1)])
+    return np.asarray(hidden | (landings < -0.5) | (landings > disparity.shape[1] - 0.5))
