@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from fitting_scenes import figures, house, moving_bodies, tracks
+from fitting_scenes import figures, house, moving_bodies, round_or_square, tracks
 
 from segpipe.files.disk import columns_as_csv
 from segpipe.files.points import encode_ply
@@ -29,6 +29,7 @@ def room(shift, width=480, height=320):
     view = np.zeros((2 * height, 2 * width, 3), np.uint8)
     for name, corners in panels.items():
         picture, places = cv2.imread(SAMPLES / f"{name}.png"), np.subtract(corners, (shift, 0, 0))
+        picture = picture[170:] if name == "camera" else picture  # Its sky has nothing to match.
         own = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * picture.shape[1::-1]
         seen = places[:, :2] / places[:, 2:] * 2.1 * width + (width, height)
         warp = cv2.getPerspectiveTransform(own.astype("f4"), seen.astype("f4"))
@@ -50,6 +51,21 @@ if __name__ == "__main__":
     }
     for name, rows in tables.items():
         write_table(name, rows, "xy", 4)
+    shapes = [
+        np.vstack(
+            [
+                round_or_square(size, square, count, 0.05)[:, :-1] + 3 * square * np.eye(size)[0]
+                for square in (0, 1)
+            ]
+        )
+        for size, count in ((2, 900), (3, 3000))
+    ]
+    (FOLDER / "curves.csv").write_bytes(
+        columns_as_csv(dict(zip("xy", shapes[0].round(3).T, strict=True))).replace(b"\r", b"")
+    )
+    (FOLDER / "surfaces.ply").write_bytes(
+        encode_ply(dict(zip("xyz", shapes[1].astype("f4").T, strict=True)))
+    )
     write_table("motions", moving_bodies(), ["x1", "y1", "x2", "y2"], 2)
     write_table(
         "trajectories", tracks(frames=10), [f"{a}{n}" for n in range(1, 11) for a in "xy"], 1

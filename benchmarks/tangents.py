@@ -24,13 +24,25 @@ def pairs(folder):
     for name, scale, most in ("venus", 8, 19), ("teddy", 4, 59):
         left, right, truth, visible = (
             Image.open(folder / name / f"{part}.png").convert(mode)
-            for part, mode in (("left", "RGB"), ("right", "RGB"), ("disparity", "L"), ("nonocc", "L"))
+            for part, mode in (
+                ("left", "RGB"),
+                ("right", "RGB"),
+                ("disparity", "L"),
+                ("nonocc", "L"),
+            )
         )
-        found[name] = *map(np.asarray, (left, right)), np.divide(truth, scale), np.equal(visible, 255), most
+        found[name] = (
+            *map(np.asarray, (left, right)),
+            np.divide(truth, scale),
+            np.equal(visible, 255),
+            most,
+        )
     left, right, truth = data.stereo_motorcycle()
     landings = np.where(np.isfinite(truth), np.arange(truth.shape[1]) - truth, np.inf)
     visible = landings <= np.minimum.accumulate(landings[:, ::-1], axis=1)[:, ::-1]
-    return found | {"motorcycle": (left, right, truth, visible & np.isfinite(truth) & (landings >= 0), 63)}
+    return found | {
+        "motorcycle": (left, right, truth, visible & np.isfinite(truth) & (landings >= 0), 63)
+    }
 
 
 def sgbm(left, right, most):
@@ -53,8 +65,14 @@ def stereo(folder):
     table("Pair", "segpipe: off by over 1, and 0.5", "Time", "SGBM", "Time")
     for name, (left, right, truth, visible, most) in pairs(folder).items():
         segpipe.stereo(left[:40], right[:40], most)  # Compiles the kernels.
-        (mine, seconds), (theirs, peer) = timed(segpipe.stereo, left, right, most), timed(sgbm, left, right, most)
-        scores = ["{:.2%}, {:.2%}".format(*wrong(each, truth, visible)) for each in (mine.disparity, theirs)]
+        (mine, seconds), (theirs, peer) = (
+            timed(segpipe.stereo, left, right, most),
+            timed(sgbm, left, right, most),
+        )
+        scores = [
+            "{:.2%}, {:.2%}".format(*wrong(each, truth, visible))
+            for each in (mine.disparity, theirs)
+        ]
         row(name, scores[0], f"{seconds:.1f} s", scores[1], f"{peer:.2f} s")
 
 
@@ -64,11 +82,25 @@ def shapes(folder):
     for name, (dimensions, square) in names.items():
         for count in 1500, 100_000:
             points = round_or_square(dimensions, square, count, outliers=0.05)
-            result, seconds = timed(segpipe.fit, points[:, :-1], "curves" if dimensions == 2 else "surfaces")
+            result, seconds = timed(
+                segpipe.fit, points[:, :-1], "curves" if dimensions == 2 else "surfaces"
+            )
             moved = result.points[points[:, -1] > 0]
             offsets = np.linalg.norm(moved, np.inf if square else 2, axis=1) - 1
-            near = f"{np.sqrt(np.mean(offsets[np.sort(abs(moved))[:, -2] > 0.9] ** 2)):.4f}" if square else ""
-            row(name, f"{count:,}", f"{offsets.mean():+.4f}", f"{offsets.std():.4f}", near, len(result.models), f"{seconds:.1f} s")
+            near = (
+                f"{np.sqrt(np.mean(offsets[np.sort(abs(moved))[:, -2] > 0.9] ** 2)):.4f}"
+                if square
+                else ""
+            )
+            row(
+                name,
+                f"{count:,}",
+                f"{offsets.mean():+.4f}",
+                f"{offsets.std():.4f}",
+                near,
+                len(result.models),
+                f"{seconds:.1f} s",
+            )
 
 
 def _enlarged():
@@ -77,7 +109,9 @@ def _enlarged():
 
 
 def large(folder):
-    print("2 megapixels with 256 disparities: {:.0f} s, {:.0f} MB".format(*in_new_process(_enlarged)))
+    print(
+        "2 megapixels with 256 disparities: {:.0f} s, {:.0f} MB".format(*in_new_process(_enlarged))
+    )
 
 
 if __name__ == "__main__":

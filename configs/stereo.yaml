@@ -3,10 +3,6 @@ pairs: [[../sample_images/geometry/room_left.jpg, ../sample_images/geometry/room
 task: stereo
 data_term: disparity  # {disparity: {max_disparity: 64}} gives the range
 regularizers:
-  curvature:
-    weight: 8
-    truncation: 1
-    floor: 0.1
-    cues: [{kind: step, of: lab, sigma: 0, weight: 1}]
+  curvature: {weight: 0.8, truncation: 0.8, kink: 0.1, contrast: true, floor: 0.05}
 solver:
-  local_expansion: {moves: 150}
+  local_expansion: {moves: 110}

@@ -6,5 +6,5 @@ variants:
       disparity: {slanted: false}
     regularizers:
       curvature: null
-      potts: {weight: 4, floor: 0.1, cues: [{kind: step, of: lab, sigma: 0, weight: 1}]}
+      potts: {weight: 0.8, contrast: true, floor: 0.05}
   second order: {}

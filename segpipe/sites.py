@@ -31,7 +31,9 @@ class Sites:
     _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of_image(cls, image: Floats, mask: Bools | None = None, second: Floats | None = None) -> "Sites":
+    def of_image(
+        cls, image: Floats, mask: Bools | None = None, second: Floats | None = None
+    ) -> "Sites":
         flat = image.reshape(-1, image.shape[-1])
         return cls(flat if mask is None else image[mask], image, mask, second)
 

@@ -1,16 +1,11 @@
 """The built-in plugins. They register through the same entry point and hooks as anyone's."""
 
 import segpipe
-from segpipe_plugins.data_terms.tangent import Tangent
-from segpipe_plugins.data_terms.disparity import Disparity
-from segpipe_plugins.regularizers.curvature import Curvature
-from segpipe_plugins.solvers.local_expansion import LocalExpansion
-from segpipe_plugins.tasks.smooth import Smooth
-from segpipe_plugins.tasks.stereo import Stereo
 from segpipe_plugins.codecs.mdl import Mdl, Palette, Planes, Predictors, Transform
 from segpipe_plugins.codecs.peers import Avif, Jpeg, Jpeg2000, JpegXl, Webp
 from segpipe_plugins.codecs.regions.codec import Regions
 from segpipe_plugins.data_terms.circle import Circle
+from segpipe_plugins.data_terms.disparity import Disparity
 from segpipe_plugins.data_terms.fundamental import Fundamental
 from segpipe_plugins.data_terms.gaussian import Gaussian
 from segpipe_plugins.data_terms.histogram import Histogram
@@ -19,12 +14,15 @@ from segpipe_plugins.data_terms.line import Line
 from segpipe_plugins.data_terms.outliers import Outliers
 from segpipe_plugins.data_terms.plane import Plane
 from segpipe_plugins.data_terms.rigid_motion import RigidMotion
+from segpipe_plugins.data_terms.tangent import Tangent
+from segpipe_plugins.regularizers.curvature import Curvature
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear
 from segpipe_plugins.solvers.direct import Direct, MEstimator
 from segpipe_plugins.solvers.fixed import Expansion, Lp, Ufl
 from segpipe_plugins.solvers.hough import Hough
+from segpipe_plugins.solvers.local_expansion import LocalExpansion
 from segpipe_plugins.solvers.merging import Merging
 from segpipe_plugins.solvers.mixtures import Em, KMeans, SparseEm
 from segpipe_plugins.solvers.pearl import Pearl
@@ -34,6 +32,8 @@ from segpipe_plugins.tasks.compress import Compress
 from segpipe_plugins.tasks.fit.task import Fit
 from segpipe_plugins.tasks.rate_distortion import RateDistortion
 from segpipe_plugins.tasks.segment.task import Segment
+from segpipe_plugins.tasks.smooth import Smooth
+from segpipe_plugins.tasks.stereo import Stereo
 
 
 @segpipe.hookimpl
@@ -46,7 +46,11 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
         Plane,
         Homography,
         Fundamental,
-        RigidMotion, Outliers, Tangent, Disparity]
+        RigidMotion,
+        Outliers,
+        Tangent,
+        Disparity,
+    ]
 
 
 @segpipe.hookimpl

@@ -41,7 +41,7 @@ class Regularizer(Plugin):
         Each edge's is between its first site's row of `tails` and its second site's of `heads`.
         """
         firsts, seconds = tails.take(edges[:, 0], axis=0), heads.take(edges[:, 1], axis=0)
-        return np.minimum((firsts != seconds) @ np.ones(tails.shape[1], np.float32), 1)
+        return np.asarray(((firsts != seconds) @ np.ones(tails.shape[1], np.float32)).clip(max=1))
 
     def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats | float:
         """What it costs to use each model at all, or one cost for all."""

@@ -36,7 +36,11 @@ class Points:
         new, columns = (added or {}) | {"label": labels}, {}
         for name, cells in self.columns.items():
             if name.lower() in new:
-                name = "truth" if name.lower() == "label" and "truth" not in self.columns else f"own_{name}"
+                name = (
+                    "truth"
+                    if name.lower() == "label" and "truth" not in self.columns
+                    else f"own_{name}"
+                )
             columns[name] = cells
         return columns | new
 

@@ -76,7 +76,9 @@ def read_table(path: Path) -> Table:
             if len(set(written)) >= max(words, 2):
                 names, words = cells, len(set(written))
             start = number + 1
-        elif not names and len(row) != width and (len(row) == 1 or not all(map(is_number, written))):
+        elif (
+            not names and len(row) != width and (len(row) == 1 or not all(map(is_number, written)))
+        ):
             start = number + 1
     if names and len(names) < width:  # R leaves its row names out of the header.
         names = [*names, ""] if not even[0][-1].strip() else ["", *names]

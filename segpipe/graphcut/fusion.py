@@ -12,7 +12,7 @@ from segpipe.graphcut.moves import Effort, Mover
 from segpipe.graphcut.problem import INDEX, Graph, LabelCosts, Problem
 from segpipe.jit import kernel
 
-EFFORT = Effort(doubt=0.1, pull=0.8, rings=12)
+EFFORT = Effort(doubt=0.15, pull=0.75, rings=8)
 
 
 class PairCosts(NamedTuple):

@@ -1,28 +1,33 @@
 import math
-from typing import Any, Self
+from typing import Self
 
-import cv2
 import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from segpipe import SegpipeError, Sites
-from segpipe.arrays import Array, Floats, Ints
+from segpipe.arrays import Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.tangent_term import TangentTerm
-from segpipe.filters import blur, derivatives
-from segpipe.jit import float32, kernel
-from segpipe_plugins.data_terms.tangents.views import FIT_LIMITS, fit_planes, search_range, semi_global
+from segpipe.filters import blur
+from segpipe_plugins.data_terms.tangents.matching import Matching
+from segpipe_plugins.data_terms.tangents.views import (
+    FIT_LIMITS,
+    fit_planes,
+    search_range,
+    semi_global,
+)
 
-K = dict(colour=0.1, cmax=20.0, gmax=3.0, vy=0.5, out=0.5, blur=0.0, small=6, large=90, hp=0.5)
-IMPOSSIBLE = 50.0  # Bits for a disparity outside the range.
+CELLS = 6, 130  # The least and the most side of a move's cells.
+TRIES = 16
+EXPOSURE_SIGMA = 8.0
 STEEPEST = 0.9  # At a slope of 1 along a row, the right view would see a surface edge on.
 
 
 class Disparity(TangentTerm):
     """A pixel of the left view matches the right view's at its plane's disparity, further left.
 
-    The cost is the difference in colour and in gradient, each truncated. A sample is (row, column),
-    and a model is (down, across, constant): the disparity is down x row + across x column + constant.
+    The cost is the mismatch in colour and gradient, over a window on the plane. A sample is (row,
+    column), and a model (a, b, c) has the disparity a row + b column + c.
     """
 
     name = "disparity"
@@ -33,8 +38,8 @@ class Disparity(TangentTerm):
     """In pixels. By default it is estimated."""
     slanted: bool = True
     """If false, planes face the camera, at whole disparities."""
-    weight: PositiveFloat = 1.0
-    """Multiplies the cost."""
+    weight: PositiveFloat = 4.0
+    """Bits for a complete mismatch."""
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:
@@ -49,12 +54,22 @@ class Disparity(TangentTerm):
         if sites.image is None or sites.second is None:
             raise SegpipeError("data term 'disparity' needs two views; use it with `task: stereo`")
         left, right, width = sites.image, sites.second, sites.image.shape[1]
-        low, high = search_range(left, right) if self.max_disparity is None else (0, self.max_disparity)
+        low, high = (
+            search_range(left, right) if self.max_disparity is None else (0, self.max_disparity)
+        )
         low = low if self.min_disparity is None else self.min_disparity
         low, high = max(low, -width), min(max(high, low + 1), width)
         guesses = semi_global(left, right, math.floor(low), math.ceil(high))
-        views = _features(left), _features(_exposed_like(right, left, guesses))
-        return self.knowing(range=(float(low), float(high)), guesses=guesses, views=views)
+        seen = semi_global(right[:, ::-1], left[:, ::-1], math.floor(low), math.ceil(high))[:, ::-1]
+        matching = Matching.of(
+            left, _exposed_like(right, left, seen), guesses, seen.copy(), low, high
+        )
+        return self.knowing(
+            range=(float(low), float(high)),
+            guesses=guesses,
+            matching=matching,
+            pixels=sites.positions.astype(np.int32, order="C"),
+        )
 
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
         """The plane through these pixels' semi-global matches."""
@@ -69,14 +84,11 @@ class Disparity(TangentTerm):
         return np.array([*slopes, value - middle @ slopes])
 
     def costs(self, model: Model, samples: Floats) -> Floats:
-        rows, columns = samples.astype(np.intp).T
-        planes = np.tile(np.float32(model), (self.state["guesses"].size, 1))
-        return np.asarray(self.own_costs(planes).reshape(self.state["guesses"].shape)[rows, columns])
+        planes = np.tile(np.asarray(model, np.float32), (len(samples), 1))
+        return self._bits(samples.astype(np.int32, order="C"), planes)
 
     def own_costs(self, tangents: Floats) -> Floats:
-        costs = np.empty(self.state["guesses"].shape, np.float32)
-        _match(*self.state["views"], tangents, *self.state["range"], K["cmax"] * K["colour"], K["gmax"], K["out"], costs)
-        return costs.ravel() * np.float32(self.weight)
+        return self._bits(self.state["pixels"], tangents)
 
     def first_tangents(self, rng: np.random.Generator) -> Floats:
         guesses = self.state["guesses"]
@@ -86,26 +98,53 @@ class Disparity(TangentTerm):
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
 
     def suggest(self, tangents: Floats, progress: float, rng: np.random.Generator) -> Floats:
-        """In each cell, a nearby pixel's plane: as it is, refitted, or shaken."""
+        """In each cell, a nearby pixel's plane: as it is; refitted to the rough disparities, ever
+        less often; refitted to the present ones; or improved by trial.
+        """
         guesses, kind = self.state["guesses"], rng.random()
-        size = K["small"] * (K["large"] / K["small"]) ** rng.random()
+        size = CELLS[0] * (CELLS[1] / CELLS[0]) ** rng.random()
         cells, centres = _cells(guesses.shape, size, rng)
         reach = size * (1.0 if kind < 0.4 else 0.5)
-        donors = (centres + rng.uniform(-reach, reach, centres.shape)).clip(0, np.subtract(guesses.shape, 1))
+        donors = (centres + rng.uniform(-reach, reach, centres.shape)).clip(
+            0, np.subtract(guesses.shape, 1)
+        )
         rows, columns = donors.astype(np.intp).T
         planes = tangents[rows * guesses.shape[1] + columns]
-        if 0.4 <= kind < 0.4 + 0.4 * (1 - progress) ** 2:
+        if 0.4 <= kind < 0.4 + 0.3 * (1 - progress) ** 2:
             seen = guesses[rows, columns]
             planes = np.where(np.isnan(seen)[:, None], planes, np.outer(seen, (0, 0, 1)))
-            planes = fit_planes(guesses, cells, planes, (1 + size / 6, 1.5, 0.75) if self.slanted else ())
-        elif kind > 0.85 and self.slanted:
+            planes = fit_planes(
+                guesses, cells, planes, (1 + size / 6, 1.5, 0.75) if self.slanted else ()
+            )
+        elif 0.4 <= kind < 0.65 and self.slanted:
             planes = fit_planes(heights(tangents, guesses.shape), cells, planes, (1.5, 0.75))
         elif kind >= 0.4:
-            shake = (0.1 * 20 ** (rng.random() * (1 - progress / 2)) if self.slanted else 1.5) * rng.normal(size=planes.shape)
-            shake[:, :2] *= 2 / size
-            shake[:, 2] -= (shake[:, :2] * centres).sum(axis=1)
-            planes = planes + shake
+            planes = self._climbed(planes, centres, size, rng)
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
+
+    def _bits(self, pixels: Ints, planes: Floats) -> Floats:
+        return np.asarray(self.state["matching"].costs(pixels, planes) * np.float32(self.weight))
+
+    def _climbed(
+        self, planes: Floats, centres: Floats, size: float, rng: np.random.Generator
+    ) -> Floats:
+        """Ever smaller random changes, each kept if a few of the cell's pixels match better."""
+        count = int(np.clip(size**2 / 24, 2, 200))
+        probes = centres[:, None] + rng.uniform(-size / 2, size / 2, (len(centres), count, 2))
+        pixels = (
+            probes.reshape(-1, 2)
+            .clip(0, np.subtract(self.state["guesses"].shape, 1))
+            .astype(np.int32)
+        )
+        planes, least = planes.copy(), np.full(len(planes), np.inf)
+        for reach in 0, *np.geomspace(2 + size / 6, 0.1, TRIES):
+            shake = reach * rng.normal(size=planes.shape) * (2 / size, 0.7 / size, 0.5)
+            hinges = centres + rng.uniform(-size / 2, size / 2, centres.shape)
+            shake[:, 2] -= (shake[:, :2] * hinges).sum(axis=1)
+            tried = self._allowed(planes + shake, centres)
+            costs = self._bits(pixels, tried.repeat(count, axis=0)).reshape(-1, count).sum(axis=1)
+            planes[costs < least], least = tried[costs < least], np.minimum(costs, least)
+        return planes
 
     def _allowed(self, planes: Floats, centres: Floats) -> Floats:
         values = (planes[:, :2] * centres).sum(axis=1) + planes[:, 2]
@@ -118,56 +157,35 @@ class Disparity(TangentTerm):
 
 def heights(planes: Floats, shape: tuple[int, ...]) -> Floats:
     """Each pixel's disparity under its own plane."""
-    (down, across, constant), (rows, columns) = planes.T.reshape(3, *shape), np.indices(shape, np.float32, True)
+    (down, across, constant), (rows, columns) = (
+        planes.T.reshape(3, *shape),
+        np.indices(shape, np.float32, True),
+    )
     return np.asarray(down * rows + across * columns + constant)
 
 
 def _cells(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Each pixel's square in a grid at a random offset, and their centres."""
     offsets = rng.uniform(0, size, 2)
-    rows, columns = (((np.arange(n) + o) // size).astype(np.int32) for n, o in zip(shape, offsets, strict=True))
+    rows, columns = (
+        ((np.arange(n) + o) // size).astype(np.int32) for n, o in zip(shape, offsets, strict=True)
+    )
     places = np.indices((rows[-1] + 1, columns[-1] + 1)).reshape(2, -1).T
     return rows[:, None] * (columns[-1] + 1) + columns, (places + 0.5) * size - offsets
 
 
-def _exposed_like(right: Floats, left: Floats, guesses: Floats) -> Floats:
-    """With each channel's mean and spread over the matches made the left view's."""
-    rows, columns = np.isfinite(guesses).nonzero()
+def _exposed_like(right: Floats, left: Floats, seen: Floats) -> Floats:
+    """With the left view's contrast, and around each pixel, the brightness of what that matches."""
+    rows, columns = np.isfinite(seen).nonzero()
     if len(rows) < 100:
         return right
-    own, other = right[rows, np.rint(columns - guesses[rows, columns]).astype(int)], left[rows, columns]
+    landings = np.rint(columns + seen[rows, columns]).astype(int).clip(0, seen.shape[1] - 1)
+    own, other = right[rows, columns], left[rows, landings]
     gain = (other.std(axis=0, dtype=float) + 1) / (own.std(axis=0, dtype=float) + 1)
-    return np.asarray((right - own.mean(axis=0, dtype=float)) * gain + other.mean(axis=0, dtype=float), np.float32)
-
-
-def _features(view: Floats) -> Array:
-    """Three colours and two gradients, each in bits; the last column is there twice."""
-    colours = np.broadcast_to(view, (*view.shape[:2], 3))
-    grey = colours.mean(axis=2, keepdims=True)
-    down, across = derivatives(blur(grey, K["blur"]) if K["blur"] else grey)
-    colours = colours - K["hp"] * blur(np.ascontiguousarray(colours), 6)
-    features = np.dstack([colours * K["colour"], across, down * K["vy"]]).astype(np.float32)
-    return np.pad(features, [(0, 0), (0, 1), (0, 0)], "edge")
-
-
-@kernel
-def _match(
-    left: Floats, right: Floats, planes: Floats, low: float, high: float, cmax: float, gmax: float, out: float, costs: Floats
-) -> None:
-    height, width = costs.shape
-    for y in range(height):
-        for x in range(width):
-            plane = planes[y * width + x]
-            disparity = plane[0] * y + plane[1] * x + plane[2]
-            place = min(max(x - disparity, 0), width - 1)
-            column = np.uint32(place)
-            share = float32(place - column)
-            own, a, b = left[y, x], right[y, column], right[y, column + 1]
-            colour = gradient = float32(0)
-            for channel in range(5):
-                difference = abs(own[channel] - a[channel] - share * (b[channel] - a[channel]))
-                colour += difference * (channel < 3)
-                gradient += difference * (channel >= 3)
-            cost = min(colour, cmax) + min(gradient, gmax)
-            cost = cost if place == x - disparity else out * (cmax + gmax)
-            costs[y, x] = cost + IMPOSSIBLE * (not low - 0.5 <= disparity <= high + 0.5)
+    differences = other - own * gain
+    usual = np.median(differences, axis=0)
+    sums = np.zeros((*seen.shape, left.shape[2] + 1), np.float32)
+    shares = 1 / (1 + np.square((differences - usual) / 6).mean(axis=1, keepdims=True))
+    sums[rows, columns] = np.hstack([(differences - usual) * shares, shares])
+    sums = blur(sums, EXPOSURE_SIGMA)
+    return np.asarray(right * gain + usual + sums[..., :-1] / (sums[..., -1:] + 0.05), np.float32)

@@ -11,7 +11,6 @@ from segpipe.contracts.tangent_term import TangentTerm
 from segpipe_plugins.data_terms.tangents.quadrics import local_fits
 from segpipe_plugins.data_terms.tangents.scale import Scale
 
-CLUTTER = 2.5  # Points that spread so many sigmas about their fit are on no surface.
 CYCLE = 8  # Of moves: so many make a round of every kind of suggestion.
 
 
@@ -27,7 +26,7 @@ class Tangent(TangentTerm):
     """2 for curves in the plane, or 3 for surfaces in space."""
     sigma: PositiveFloat | None = None
     """The noise, in the points' units. By default it is estimated."""
-    outlier: PositiveFloat = 3.0
+    outlier: PositiveFloat = 3.8
     """An outlier costs what a point does at so many sigmas."""
 
     def coordinates(self) -> tuple[str, ...]:
@@ -48,15 +47,18 @@ class Tangent(TangentTerm):
         return self._bits((samples - self.state["centre"]) @ model[:-1] + model[-1])
 
     def own_costs(self, tangents: Floats) -> Floats:
-        distances = np.einsum("sa,sa->s", tangents[:, :-1], self.state["scale"].points) + tangents[:, -1]
+        distances = (
+            np.einsum("sa,sa->s", tangents[:, :-1], self.state["scale"].points) + tangents[:, -1]
+        )
         return self._bits(np.nan_to_num(distances, nan=self.outlier * self.state["sigma"]))
 
     def first_tangents(self, rng: np.random.Generator) -> Floats:
         scale = self.state["scale"]
         self.state["turn"] = 0
         support = max(2 * scale.noise.near, 36)
-        tangents, spreads = local_fits(scale.points, scale.nearest[:, :support], None, self.state["sigma"])
-        self.state["clutter"] = spreads > CLUTTER * self.state["sigma"]
+        tangents = local_fits(scale.points, scale.nearest[:, :support], None, self.state["sigma"])[
+            0
+        ]
         tangents[self.own_costs(tangents) > self.own_costs(tangents * np.nan)] = np.nan
         return tangents
 
@@ -67,14 +69,23 @@ class Tangent(TangentTerm):
         if turn % CYCLE == 0:
             return tangents * np.nan
         if turn % CYCLE == CYCLE - 1:
-            nearest = scale.nearest[:, : scale.nearest.shape[1] // (1 + 2 * (turn // CYCLE % 3 == 1))]
+            nearest = scale.nearest[
+                :, : scale.nearest.shape[1] // (1 + 2 * (turn // CYCLE % 3 == 1))
+            ]
             return local_fits(scale.points, nearest, tangents, self.state["sigma"])[0]
         # A point's cell is that of the first seed among its neighbours.
         size = rng.uniform(1, 5) * scale.noise.near
         seeds = (rng.random(len(tangents)) < 1 / size) & np.isfinite(tangents[:, 0])
         firsts = seeds[scale.nearest].argmax(axis=1)
-        donors, cells = np.unique(scale.nearest[np.arange(len(firsts)), firsts], return_inverse=True)
-        return local_fits(scale.points, scale.nearest[donors], tangents, self.state["sigma"], curved=False)[0][cells] if turn % 2 else tangents[donors][cells]
+        donors, cells = np.unique(
+            scale.nearest[np.arange(len(firsts)), firsts], return_inverse=True
+        )
+        if turn % 2:
+            fits = local_fits(
+                scale.points, scale.nearest[donors], tangents, self.state["sigma"], False
+            )
+            return fits[0][cells]
+        return np.asarray(tangents[donors][cells])
 
     def _bits(self, distances: Floats) -> Floats:
         return np.asarray((distances / self.state["sigma"]) ** 2 / math.log(4))

@@ -26,6 +26,8 @@ class Curvature(Potts):
     """Where the cost stops rising: in pixels of disparity, or among points, in radians."""
     power: Literal[1, 2] = 1
     """1 is a metric, and gives flat facets. 2 spreads a bend evenly."""
+    kink: NonNegativeFloat = 0.0
+    """Added to the sum wherever two tangents differ at all, which favours few large facets."""
     outlier: NonNegativeFloat = 0.1
     """What an edge between an outlier and an inlier costs, as a share of the most."""
 
@@ -34,9 +36,22 @@ class Curvature(Potts):
 
     def tangent_costs(self, sites: Sites, edges: Ints, tails: Floats, heads: Floats) -> Floats:
         on_points, costs = sites.image is None, np.empty(len(edges), np.float32)
-        places = Scale.of(sites).points if on_points else sites.remember("places", sites.positions.copy)
+        places = (
+            Scale.of(sites).points if on_points else sites.remember("places", sites.positions.copy)
+        )
         unit = 1 / Scale.of(sites).edge_length if on_points else 1.0
-        _partings(edges, places, tails, heads, on_points, unit, self.truncation, self.outlier ** (1 / self.power), costs)
+        _partings(
+            edges,
+            places,
+            tails,
+            heads,
+            on_points,
+            unit,
+            self.truncation,
+            self.kink,
+            self.outlier ** (1 / self.power),
+            costs,
+        )
         return costs if self.power == 1 else costs * costs
 
 
@@ -49,6 +64,7 @@ def _partings(
     unsigned: bool,
     unit: float,
     truncation: float,
+    kink: float,
     outlier: float,
     costs: Floats,
 ) -> None:
@@ -67,4 +83,4 @@ def _partings(
         parting = (abs(ap - sign * bp) + abs(aq - sign * bq)) * unit
         if parting != parting:
             parting = outlier * truncation * ((ap == ap) | (bp == bp))
-        costs[edge] = min(parting, truncation)
+        costs[edge] = min(parting + kink * (parting > 0), truncation)

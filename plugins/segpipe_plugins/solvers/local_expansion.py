@@ -53,7 +53,9 @@ class LocalExpansion(Solver):
             tangents[switched], data[switched] = new[switched], new_data[switched]
             _settle(fuser.edges, taken, pairs)
             if (self.moves - 1 - move) % -(-self.moves // RECORDS) == 0:
-                history.append(EnergyParts(float(data.sum(dtype=float)), float(smoothness.sum()), 0))
+                history.append(
+                    EnergyParts(float(data.sum(dtype=float)), float(smoothness.sum()), 0)
+                )
         return Solution(cast(Any, tangents), np.arange(len(sites)), history)
 
 

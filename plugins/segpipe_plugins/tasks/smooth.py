@@ -26,7 +26,9 @@ LEAST_PIECE = 1.5  # In neighbourhoods.
 class Smoothing:
     labels: Ints  # Each row's smooth piece, from the largest; 0 for an outlier.
     points: Floats  # Each row moved onto its tangent. Outliers stay.
-    normals: Floats  # Of unit length, or zero for an outlier. They point away from their piece's mean.
+    normals: (
+        Floats  # Of unit length, or zero for an outlier. They point away from their piece's mean.
+    )
     sigma: float
     history: list[EnergyParts] = field(repr=False)
     data: Floats = field(repr=False)
@@ -52,7 +54,7 @@ class Smoothing:
 
 
 class Smooth(Task):
-    """Move noisy points onto their curves or surfaces, with their normals and their smooth pieces."""
+    """Move noisy points onto their curves or surfaces, with their normals and smooth pieces."""
 
     name = "smooth"
     function = "fit"
@@ -72,7 +74,11 @@ class Smooth(Task):
         if (share := MOST_NEAR / max(Noise.of(ordered).near, 1)) < 1:
             sample = ordered[pipeline.rng().random(len(ordered)) < max(share, 500 / len(ordered))]
         energy = pipeline.energy(Sites.of_points(sample))
-        solution, scale, sigma = pipeline.solve(energy), Scale.of(energy.sites), energy.term.state["sigma"]
+        solution, scale, sigma = (
+            pipeline.solve(energy),
+            Scale.of(energy.sites),
+            energy.term.state["sigma"],
+        )
         tangents = np.asarray(solution.models)[solution.labels]
         pieces, centred = _pieces(scale, tangents, sigma), values - sample.mean(axis=0)
         nearest = KDTree(sample).query(values)[1]
@@ -82,12 +88,17 @@ class Smooth(Task):
         distances = (normals * centred).sum(axis=1) + tangents[nearest, -1]
         if len(sample) < len(ordered):
             apart = np.linalg.norm(values - sample[nearest], axis=1)
-            labels *= (abs(distances) < 1.2 * term.outlier * sigma) & (apart < 3 * scale.edge_length)
+            labels *= (abs(distances) < term.outlier * sigma) & (apart < 3 * scale.edge_length)
         normals[labels == 0], distances[labels == 0] = 0, 0
         moved = values - normals * distances[:, None]
-        middles = np.column_stack([np.bincount(labels, c) for c in centred.T]) / np.bincount(labels).clip(1)[:, None]
+        middles = (
+            np.column_stack([np.bincount(labels, c) for c in centred.T])
+            / np.bincount(labels).clip(1)[:, None]
+        )
         outward = (normals * (centred - 0.9 * middles[labels])).sum(axis=1, keepdims=True)
-        return Smoothing(labels, moved, np.where(outward < 0, -normals, normals), sigma, solution.history, values)
+        return Smoothing(
+            labels, moved, np.where(outward < 0, -normals, normals), sigma, solution.history, values
+        )
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import as_pixels, energy_files
@@ -106,7 +117,9 @@ class Smooth(Task):
             files["surface.ply"] = encode_ply(places | normals | {"label": result.labels})
         row = {"pieces": len(result.models), "outliers": int((result.labels == 0).sum())}
         message = "{pieces} smooth pieces and {outliers} outliers".format(**row)
-        facts = row | {"sigma": result.sigma, "energy": float(result.energy)} | asdict(result.energy)
+        facts = (
+            row | {"sigma": result.sigma, "energy": float(result.energy)} | asdict(result.energy)
+        )
         return Outcome(files, [facts], f"{message}, at noise {result.sigma:.3g}", (before, after))
 
 
@@ -122,4 +135,7 @@ def _pieces(scale: Scale, tangents: Floats, sigma: float) -> Ints:
     groups = join(len(tangents), tails[joined], heads[joined])[0]
     sizes = np.bincount(groups)
     numbers = (-sizes).argsort(kind="stable").argsort() + 1
-    return np.asarray((numbers * (sizes >= min(LEAST_PIECE * scale.noise.near, len(groups) / 8) + 1))[groups], np.int32)
+    return np.asarray(
+        (numbers * (sizes >= min(LEAST_PIECE * scale.noise.near, len(groups) / 8) + 1))[groups],
+        np.int32,
+    )

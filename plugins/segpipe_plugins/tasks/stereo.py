@@ -13,7 +13,6 @@ from segpipe.scene import Scene
 from segpipe_plugins.data_terms.disparity import heights
 
 MOST_PIXELS = 16_000_000
-HIDDEN = 0.5  # A pixel is hidden by one that lands so much further left in the right view.
 RELIEF = 4.0  # The shaded view makes slopes so many times steeper.
 LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
 
@@ -22,7 +21,9 @@ LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
 class Depth:
     disparity: Floats  # For the left view: its pixel (y, x) is the right view's (y, x - disparity).
     occluded: Bools  # Where the right view cannot see it, so that its disparity is only continued.
-    planes: Floats = field(repr=False)  # (height, width, 3): each pixel's slopes down and across, and constant.
+    planes: Floats = field(
+        repr=False
+    )  # (height, width, 3): each pixel's slopes down and across, and constant.
     range: tuple[float, float]  # That was searched.
     history: list[EnergyParts] = field(repr=False)
     left: Array = field(repr=False)
@@ -42,7 +43,9 @@ class Depth:
     def shaded(self) -> Array:
         """The surface under a light from the top left, which shows each step and facet."""
         padded = np.pad(self.disparity, (0, 1), "edge")
-        down, across = (RELIEF * (each - self.disparity) for each in (padded[1:, :-1], padded[:-1, 1:]))
+        down, across = (
+            RELIEF * (each - self.disparity) for each in (padded[1:, :-1], padded[:-1, 1:])
+        )
         lit = (LIGHT[2] - LIGHT[0] * down - LIGHT[1] * across) / np.sqrt(1 + down**2 + across**2)
         return as_rgb((30 + 220 * lit.clip(0)).astype(np.uint8))
 
@@ -73,7 +76,14 @@ class Stereo(Task):
         planes = np.asarray(solution.models, np.float32)[solution.labels]
         disparity = heights(planes, shape).clip(*energy.term.state["range"])
         shown = as_rgb(left.astype(np.uint8))
-        return Depth(disparity, _occluded(disparity), planes.reshape(*shape, 3), energy.term.state["range"], solution.history, shown)
+        return Depth(
+            disparity,
+            _occluded(disparity),
+            planes.reshape(*shape, 3),
+            energy.term.state["range"],
+            solution.history,
+            shown,
+        )
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import energy_files
@@ -82,11 +92,20 @@ class Stereo(Task):
         (low, high), coloured, shaded = result.range, result.coloured(), result.shaded()
         row = {"min_disparity": low, "max_disparity": high, "occluded": result.occluded.mean()}
         row |= {"energy": float(result.energy)} | asdict(result.energy)
-        pictures = {"disparity": coloured, "shaded": shaded, "occluded": result.occluded * np.uint8(255)}
+        pictures = {
+            "disparity": coloured,
+            "shaded": shaded,
+            "occluded": result.occluded * np.uint8(255),
+        }
         files = {f"{name}.png": encode_image(Picture(each)) for name, each in pictures.items()}
         files |= {"disparity.pfm": encode_pfm(result.disparity)} | energy_files(result.history)
-        message = f"searched {low:.0f} to {high:.0f}; {row['occluded']:.1%} occluded; {result.energy}"
-        views = (np.vstack(pair) for pair in ((result.left, as_rgb(pictures["occluded"])), (coloured, shaded)))
+        message = (
+            f"searched {low:.0f} to {high:.0f}; {row['occluded']:.1%} occluded; {result.energy}"
+        )
+        views = (
+            np.vstack(pair)
+            for pair in ((result.left, as_rgb(pictures["occluded"])), (coloured, shaded))
+        )
         before, after = map(thumbnail, views)
         return Outcome(files, [row], message, (before, after))
 
@@ -95,5 +114,5 @@ def _occluded(disparity: Floats) -> Bools:
     """Those that land outside the right view, or behind a pixel from further right."""
     landings = np.arange(disparity.shape[1]) - disparity
     leftmost = np.minimum.accumulate(landings[:, ::-1], axis=1)[:, ::-1]
-    hidden = np.pad(landings[:, :-1] > leftmost[:, 1:] - HIDDEN + 0.5, [(0, 0), (0, 1)])
+    hidden = np.pad(landings[:, :-1] > leftmost[:, 1:], [(0, 0), (0, 1)])
     return np.asarray(hidden | (landings < -0.5) | (landings > disparity.shape[1] - 0.5))

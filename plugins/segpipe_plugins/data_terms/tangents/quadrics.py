@@ -38,7 +38,9 @@ def local_fits(
     return np.vstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _fit(offsets: Floats, heeded: Floats, origins: Floats, sigma: float, curved: bool) -> tuple[Floats, Floats]:
+def _fit(
+    offsets: Floats, heeded: Floats, origins: Floats, sigma: float, curved: bool
+) -> tuple[Floats, Floats]:
     reach = np.sqrt(np.square(offsets[:, -1]).sum(axis=1))[:, None] + 1e-300
     offsets, size = offsets / reach[..., None], offsets.shape[2]
     weights = heeded
@@ -46,15 +48,21 @@ def _fit(offsets: Floats, heeded: Floats, origins: Floats, sigma: float, curved:
     axes = np.linalg.eigh(((offsets - means) * weights[..., None]).mT @ (offsets - means))[1]
     local = offsets @ axes  # The height over the flat fit comes first.
     count = size + curved * (size * (size - 1) // 2)
-    sums, errors = np.empty((len(local), count, count + 1)), np.empty(weights.shape)
+    sums = np.empty((len(local), count, count + 1))
+    errors: Floats = np.empty(weights.shape)
     for turn in range(TURNS):
         _normal_equations(local, weights, np.empty(count + 1), sums)
         surfaces = np.linalg.solve(sums[..., :-1] + 1e-6 * np.eye(count), sums[..., -1:])[..., 0]
         _errors(local, surfaces, np.empty(count + 1), errors)
         if not sigma or not turn:
-            middle = np.partition(errors, errors.shape[1] // 2, axis=1)[:, errors.shape[1] // 2, None]
+            middle = np.partition(errors, errors.shape[1] // 2, axis=1)[
+                :, errors.shape[1] // 2, None
+            ]
             spreads = 1.48 * middle * np.sqrt(errors.shape[1] / max(errors.shape[1] - count, 1))
-        limit = CUTOFF * (np.maximum(sigma / reach, spreads / 2**turn) if sigma else 1.3 * spreads) + 1e-12
+        limit = (
+            CUTOFF * (np.maximum(sigma / reach, spreads / 2**turn) if sigma else 1.3 * spreads)
+            + 1e-12
+        )
         weights = heeded * (np.maximum(1 - np.square(errors / limit), 0) + 1e-6)
     normals = np.column_stack([np.ones(len(local)), -surfaces[:, 1:size]])
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)

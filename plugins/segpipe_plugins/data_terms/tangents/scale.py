@@ -13,7 +13,7 @@ PROBE_POINTS = 40
 THIN = 0.2  # Points look like a surface once their noise is under this share of their reach.
 LEAST_NOISE = 0.02  # Of the distance to the fourth nearest, since no surface is quite a quadric.
 REACH = 4.0  # A neighbourhood reaches so many sigmas, or else it could lie within the noise.
-LEAST_NEAR, MOST_NEAR = 12, 64
+LEAST_NEAR, MOST_NEAR = 12, 32
 LINKS = 6
 MOST_SUPPORT = 180
 SUPPORT_BUDGET = 6_000_000  # For all the points' supports together.
@@ -29,7 +29,9 @@ class Noise(NamedTuple):
         from scipy.spatial import KDTree
 
         if points.shape[1] not in (2, 3) or len(points) < LEAST_NEAR:
-            raise SegpipeError(f"tangents need at least {LEAST_NEAR} distinct points, in 2-D or 3-D")
+            raise SegpipeError(
+                f"tangents need at least {LEAST_NEAR} distinct points, in 2-D or 3-D"
+            )
         sample, tries = np.random.default_rng(0).permutation(points - points.mean(axis=0)), []
         tree = whole = KDTree(sample)
         while True:
@@ -57,13 +59,20 @@ class Scale(NamedTuple):
     def of(cls, sites: Sites) -> "Scale":
         def measure() -> Scale:
             points, noise = sites.samples - sites.samples.mean(axis=0), Noise.of(sites.samples)
-            support = max(min(MOST_SUPPORT, SUPPORT_BUDGET // len(points), len(points) // 6), LEAST_NEAR)
+            support = max(
+                min(MOST_SUPPORT, SUPPORT_BUDGET // len(points), len(points) // 6), LEAST_NEAR
+            )
             nearest = sites.nearest(support)[1].astype(np.uint32)
             near = min(max(noise.near, LEAST_NEAR), nearest.shape[1])
             ranks = np.random.default_rng(0).integers(1, near, (len(points), LINKS))
-            tails, heads = np.arange(len(points)).repeat(LINKS), np.take_along_axis(nearest, ranks, 1).ravel()
+            tails, heads = (
+                np.arange(len(points)).repeat(LINKS),
+                np.take_along_axis(nearest, ranks, 1).ravel(),
+            )
             length = np.median(np.linalg.norm(points[tails] - points[heads], axis=1))
             edges = np.column_stack([tails, heads])[tails != heads].astype(np.uint32)
-            return cls(points, noise._replace(near=near), nearest, edges, float(length) or noise.sigma)
+            return cls(
+                points, noise._replace(near=near), nearest, edges, float(length) or noise.sigma
+            )
 
         return sites.remember("scale", measure)

@@ -34,12 +34,16 @@ def search_range(left: Array, right: Array) -> tuple[float, float]:
     low, high = (round(share * small[0].shape[1]) for share in WIDEST)
     found = semi_global(small[0], small[1], low, high, small[0][..., 0].size // 400)
     if np.isnan(found).all():
-        raise SegpipeError("nothing in the two views matches; if they are rectified, give max_disparity")
+        raise SegpipeError(
+            "nothing in the two views matches; if they are rectified, give max_disparity"
+        )
     least, most = np.nanquantile(found, [STRAY, 1 - STRAY])
     margin, scale = 2 + (most - least) / 5, left.shape[1] / small[0].shape[1]
     if np.nanmedian(found) < -1:
         raise SegpipeError("the disparities are negative; give the left view first, or the range")
-    return (least - margin if least < 0 else max(least - margin, 0)) * scale, (most + margin) * scale
+    return (least - margin if least < 0 else max(least - margin, 0)) * scale, (
+        most + margin
+    ) * scale
 
 
 def fit_planes(values: Floats, cells: Array, planes: Floats, limits: tuple[float, ...]) -> Floats:
@@ -53,8 +57,17 @@ def fit_planes(values: Floats, cells: Array, planes: Floats, limits: tuple[float
         _moments(values, cells, planes, limit, sums)
         enough = sums[:, 0] >= 5
         y, x, yy, yx, xx, v, vy, vx = (sums[enough, 1:] / sums[enough, :1]).T
-        yy, yx, xx, vy, vx = yy - y * y + 0.05, yx - y * x, xx - x * x + 0.05, vy - v * y, vx - v * x
-        down, across = (vy * xx - vx * yx) / (yy * xx - yx**2), (vx * yy - vy * yx) / (yy * xx - yx**2)
+        yy, yx, xx, vy, vx = (
+            yy - y * y + 0.05,
+            yx - y * x,
+            xx - x * x + 0.05,
+            vy - v * y,
+            vx - v * x,
+        )
+        down, across = (
+            (vy * xx - vx * yx) / (yy * xx - yx**2),
+            (vx * yy - vy * yx) / (yy * xx - yx**2),
+        )
         planes[enough] = np.column_stack([down, across, v - down * y - across * x])
     return planes.astype(np.float32)
 
@@ -65,6 +78,16 @@ def _moments(values: Floats, cells: Array, planes: Floats, limit: float, sums: F
         for x in range(values.shape[1]):
             value, cell = values[y, x], cells[y, x]
             if abs(value - planes[cell, 0] * y - planes[cell, 1] * x - planes[cell, 2]) < limit:
-                terms = 1.0, y * 1.0, x * 1.0, y * 1.0 * y, y * 1.0 * x, x * 1.0 * x, value * 1.0, value * y, value * x
+                terms = (
+                    1.0,
+                    y * 1.0,
+                    x * 1.0,
+                    y * 1.0 * y,
+                    y * 1.0 * x,
+                    x * 1.0 * x,
+                    value * 1.0,
+                    value * y,
+                    value * x,
+                )
                 for index in range(9):
                     sums[cell, index] += terms[index]

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import PositiveInt
 
 from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task, groups
-from segpipe.arrays import Array, Floats, Ints
+from segpipe.arrays import Array, Floats
 from segpipe.contracts.task import Row, beside
 from segpipe.files import images, points
-from segpipe.files.disk import as_csv, as_json, columns_as_csv
+from segpipe.files.disk import as_json, columns_as_csv
 from segpipe.files.points import Points, as_points, in_order
 from segpipe.graphcut.multilevel import solve
 from segpipe.report.pictures import as_rgb
