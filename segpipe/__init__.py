@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from segpipe.api import fit as fit
     from segpipe.api import segment as segment
     from segpipe.api import stereo as stereo
+    from segpipe.authoring.checks import check as check
     from segpipe.contracts.codec import Codec as Codec
     from segpipe.contracts.codec import Encoded as Encoded
     from segpipe.contracts.data_term import AdditiveTerm as AdditiveTerm
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from segpipe.contracts.task import Task as Task
     from segpipe.energy import Energy as Energy
     from segpipe.errors import SegpipeError as SegpipeError
+    from segpipe.files.images import Picture as Picture
     from segpipe.graphcut.minimize import minimize as minimize
     from segpipe.hooks import hookimpl as hookimpl
     from segpipe.pipeline import Pipeline as Pipeline
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 # Each name loads on first use, so that `segpipe --help` does not wait for numba.
 _HOMES = {
     "api": ["decode", "encode", "fit", "segment", "stereo"],
+    "authoring.checks": ["check"],
     "contracts.codec": ["Codec", "Encoded"],
     "contracts.data_term": ["AdditiveTerm", "DataTerm"],
     "contracts.regularizer": ["Regularizer"],
@@ -37,6 +40,7 @@ _HOMES = {
     "contracts.task": ["Job", "Outcome", "Task"],
     "energy": ["Energy"],
     "errors": ["SegpipeError"],
+    "files.images": ["Picture"],
     "graphcut.minimize": ["minimize"],
     "hooks": ["hookimpl"],
     "pipeline": ["Pipeline"],

@@ -3,6 +3,7 @@
 from typing import Any
 
 from segpipe.arrays import Array
+from segpipe.blame import blaming
 from segpipe.coding.container import Container
 from segpipe.coding.quality import Quality
 from segpipe.config import layers
@@ -16,6 +17,7 @@ from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 
 
+@blaming()
 def segment(image: Any, config: Source = "segment", seed: int | None = None, **options: Any) -> Any:
     """Segment an array, a Pillow image or a file.
 
@@ -28,6 +30,7 @@ def segment(image: Any, config: Source = "segment", seed: int | None = None, **o
     return pipeline.task.apply((as_picture(image), mask), pipeline)
 
 
+@blaming()
 def fit(points: Any, config: Source = "lines", seed: int | None = None, **options: Any) -> Any:
     """Fit models to rows of coordinates, a file of them, an image's edges, or a tuple of two views.
 
@@ -38,6 +41,7 @@ def fit(points: Any, config: Source = "lines", seed: int | None = None, **option
     return pipeline.task.apply(points, pipeline)
 
 
+@blaming()
 def stereo(
     left: Any,
     right: Any,
@@ -73,6 +77,7 @@ def decode(data: bytes) -> Array:
     return decode_picture(data).pixels
 
 
+@blaming()
 def decode_picture(data: bytes) -> Picture:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise SegpipeError(f"decode takes a file's bytes, not {type(data).__name__}")

@@ -74,6 +74,10 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         help="as in regularizers.potts.weight=4",
     )
     run.add_argument("--seed", metavar="N", help="the same seed gives the same result")
+    run.add_argument(
+        "-j", "--jobs", metavar="N", type=int, help="workers; by default, one for each core"
+    )
+    run.add_argument("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
 
     encode, decode = add(_encode), add(_decode)
     for each, source, target in (encode, "IMAGE", "FILE.sgp"), (decode, "FILE.sgp", "IMAGE"):
@@ -97,8 +101,21 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     plot.add_argument(
         "--anchor", metavar="NAME", help="for BD-rates; by default jpeg, or the first"
     )
-    for listing in add(_plugins), add(_presets):
+
+    plugins = add(_plugins)
+    for listing in plugins, add(_presets):
         listing.add_argument("name", metavar="NAME", nargs="?")
+    plugins.add_argument("--markdown", action="store_true", help="print the whole reference")
+
+    new = add(_new)
+    new.add_argument("kind", metavar="KIND", help="data_term, regularizer, solver, codec or task")
+    new.add_argument("name", metavar="NAME")
+    new.add_argument("--package", action="store_true", help="as a folder that pip can install")
+    new.add_argument("--force", action="store_true", help="replace existing files")
+    add(_check).add_argument(
+        "subject", metavar="CONFIG_OR_PLUGIN", help="a .py file, a config or a name"
+    )
+    add(_schema)
     return parser, dict(commands.choices)
 
 
@@ -111,15 +128,26 @@ def _run(options: argparse.Namespace) -> None:
 
     settings = options.set + ([f"seed={options.seed}"] if options.seed is not None else [])
     _announce_compiling()
-    shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1, bar_format=shape, leave=False, disable=None, miniters=0) as bar:
+    shape = "{percentage:3.0f}%|{bar}| {n:.0f}/{total} jobs, {elapsed} gone, {remaining} to go"
+    with tqdm(
+        total=1, bar_format=shape, leave=False, disable=None, miniters=0, smoothing=0.05
+    ) as bar:
 
-        def advance(share: float) -> None:
-            bar.update(share - bar.n)
+        def advance(done: float, jobs: int) -> None:
+            bar.total = jobs
+            bar.update(done - bar.n)
 
         assignments = list(map(parse_assignment, settings))
-        listener = Listener(tqdm.write, advance)
-        execute(options.config, options.inputs or None, options.output, assignments, listener)
+        listener = Listener(tqdm.write, advance, _announce_compiling)
+        execute(
+            options.config,
+            options.inputs or None,
+            options.output,
+            assignments,
+            listener,
+            options.jobs,
+            options.scheduler,
+        )
 
 
 def _encode(options: argparse.Namespace) -> None:
@@ -127,7 +155,7 @@ def _encode(options: argparse.Namespace) -> None:
     from segpipe import api
     from segpipe.files import disk
 
-    _check_target(options)
+    _check_target(options.output, options.force)
     _announce_compiling()
     data = api.encode(options.input, options.psnr, options.bpp, lambda_=options.price)
     disk.write(options.output, data)
@@ -139,7 +167,7 @@ def _decode(options: argparse.Namespace) -> None:
     from segpipe import api
     from segpipe.files import disk, images
 
-    _check_target(options)
+    _check_target(options.output, options.force)
     data = disk.read(options.input)
     _announce_compiling()
     try:
@@ -166,9 +194,10 @@ def _plot(options: argparse.Namespace) -> None:
 
 def _plugins(options: argparse.Namespace) -> None:
     """List the installed plugins, or show one's options."""
-    from segpipe.report.listings import plugin_help, plugin_list
+    from segpipe.report.listings import plugin_help, plugin_list, reference
 
-    print(plugin_help(options.name) if options.name else plugin_list())
+    listing = reference if options.markdown else plugin_list
+    print(plugin_help(options.name) if options.name else listing())
 
 
 def _presets(options: argparse.Namespace) -> None:
@@ -178,16 +207,48 @@ def _presets(options: argparse.Namespace) -> None:
     texts = {name: path.read_text("utf-8") for name, path in presets().items()}
     if options.name is None:
         for name, text in texts.items():
-            print(f"{name:18}{text.splitlines()[0].removeprefix('# ')}")
+            print(f"{name:19}{text.splitlines()[0].removeprefix('# ')}")
     elif options.name in texts:
         print(texts[options.name], end="")
     else:
         raise SegpipeError(f"unknown preset '{options.name}'; {suggest(options.name, texts)}")
 
 
-def _check_target(options: argparse.Namespace) -> None:
-    if options.output.exists() and not options.force:
-        raise SegpipeError(f"{options.output} exists; pass --force to replace it")
+def _new(options: argparse.Namespace) -> None:
+    """Write a working plugin, with a config and a test."""
+    from segpipe.authoring.scaffold import scaffold
+    from segpipe.files import disk
+
+    files = scaffold(options.kind, options.name, options.package)
+    for path in files:
+        _check_target(path, options.force)
+    for path, data in files.items():
+        disk.write(path, data)
+    config = next(path for path in files if path.suffix == ".yaml")
+    install = f"pip install -e ./{options.name} && " * options.package
+    print(f"Wrote {', '.join(map(str, files))}\nTry: {install}segpipe run {config}")
+
+
+def _check(options: argparse.Namespace) -> None:
+    """Test plugins against their contracts, and say what to change."""
+    from segpipe.authoring.checks import check
+
+    _announce_compiling()
+    print("\n".join(f"{name}: passed" for name in check(options.subject)))
+
+
+def _schema(options: argparse.Namespace) -> None:
+    """Print a JSON Schema of configs, for an editor to complete them by."""
+    import json
+
+    from segpipe.config.schema import schema
+
+    print(json.dumps(schema(), indent=1))
+
+
+def _check_target(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise SegpipeError(f"{path} exists; pass --force to replace it")
 
 
 def _announce_compiling() -> None:

@@ -9,11 +9,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_THREADS = 8  # Each holds a tile's work space.
+THREADS = "SEGPIPE_THREADS"  # The environment variable that limits them.
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     items = list(items)
-    threads = min(len(items), os.cpu_count() or 1, MOST_THREADS)
+    threads = min(len(items), int(os.environ.get(THREADS, 0)) or cores(), MOST_THREADS)
     if threads < 2:
         return list(map(function, items))
     with ThreadPoolExecutor(threads) as pool:

@@ -34,6 +34,14 @@ class Pipeline:
         """The sum of the data terms."""
         return summed(self.data_terms)
 
+    def plugins(self) -> list[Plugin]:
+        terms = [
+            each
+            for term in self.data_terms
+            for each in (term.terms if isinstance(term, OneOf) else [term])
+        ]
+        return [self.task, *terms, *self.regularizers, *filter(None, [self.solver]), *self.codecs]
+
     def energy(self, sites: Sites) -> Energy:
         return Energy.of(sites, self.data_term.prepare(sites, self.rng()), self.regularizers)
 

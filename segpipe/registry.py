@@ -1,12 +1,14 @@
 """Finding plugins: those that installed packages offer, and those in a config's own files."""
 
 import inspect
+import linecache
 import logging
 import sys
 import traceback
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import entry_points
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar, cast
@@ -15,6 +17,7 @@ from zlib import crc32
 import pluggy
 
 from segpipe import hooks
+from segpipe.blame import cause
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
 from segpipe.contracts.plugin import Plugin
@@ -22,6 +25,7 @@ from segpipe.contracts.regularizer import Regularizer
 from segpipe.contracts.solver import Solver
 from segpipe.contracts.task import Task
 from segpipe.errors import SegpipeError, suggest
+from segpipe.files import disk
 
 P = TypeVar("P", bound=Plugin)
 
@@ -43,27 +47,20 @@ class Registry:
     def __init__(self) -> None:
         self.offers = dict(_installed())
 
-    def add_file(self, path: Path) -> None:
-        """Run a Python file and take the plugins that its hooks return."""
+    def add_file(self, path: Path) -> Offers:
         if not path.is_file():
             raise SegpipeError(f"there is no plugin file {path}")
-        module = ModuleType(f"segpipe_local_{path.stem}_{crc32(bytes(path)):x}")
-        module.__file__ = str(path)
-        sys.modules[module.__name__] = module
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-            offers = _offered_by(module, path.name)
-        except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
-            place = f"{path.name}{lines[-1] if lines else ''}"
-            raise SegpipeError(f"plugin file {place} is broken: {_cause(error)}") from error
-        if not offers:
-            raise SegpipeError(
-                f"{path.name} offers no plugin; return its classes from a function named "
-                f"{' or '.join(KINDS)}, marked @segpipe.hookimpl"
-            )
-        self.offers |= offers
+        return self.add_source(path, disk.read(path))
+
+    def add_source(self, path: Path, source: bytes) -> Offers:
+        """Run a file's source, and take the plugins that its hooks return."""
+        offers = _local(path, source)
+        for plugin in offers:
+            for other in self.offers:
+                if other is not plugin and (other.kind, other.name) == (plugin.kind, plugin.name):
+                    raise _clash(plugin, self.offers[other], offers[plugin])
+            self.offers[plugin] = offers[plugin]
+        return offers
 
     def of_kind(self, kind: Callable[..., P]) -> list[type[P]]:
         """`kind` is one of the five classes; mypy takes an abstract one only as a callable."""
@@ -72,8 +69,7 @@ class Registry:
     def find(self, kind: type[P], name: str) -> type[P]:
         matches = [plugin for plugin in self.of_kind(kind) if plugin.name == name]
         if len(matches) > 1:
-            origins = " and ".join(self.offers[plugin] for plugin in matches)
-            raise SegpipeError(f"{origins} both offer a {kind.kind} '{name}'; rename one")
+            raise _clash(matches[0], *(self.offers[plugin] for plugin in matches))
         if matches:
             return matches[0]
         for other in self.offers:
@@ -81,6 +77,35 @@ class Registry:
                 raise SegpipeError(f"'{name}' is a {other.kind}, not a {kind.kind}")
         names = [plugin.name for plugin in self.of_kind(kind)]
         raise SegpipeError(f"unknown {kind.kind} '{name}'; {suggest(name, names)}")
+
+
+def _clash(plugin: type[Plugin], *origins: str) -> SegpipeError:
+    return SegpipeError(
+        f"{' and '.join(origins)} both offer a {plugin.kind} '{plugin.name}'; rename one"
+    )
+
+
+@lru_cache(maxsize=64)  # A worker meets the same file in job after job.
+def _local(path: Path, source: bytes) -> Offers:
+    module = ModuleType(f"segpipe_local_{crc32(bytes(path) + source):x}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    try:
+        # Messages quote its lines, on machines that do not have the file too.
+        linecache.cache[str(path)] = 0, None, decode_source(source).splitlines(True), str(path)
+        exec(compile(source, path, "exec"), vars(module))
+        offers = _offered_by(module, path.name)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
+        place = f"{path.name}{lines[-1] if lines else ''}"
+        raise SegpipeError(f"plugin file {place} is broken: {cause(error)}") from error
+    if not offers:
+        raise SegpipeError(
+            f"{path.name} offers no plugin; return its classes from a function named "
+            f"{' or '.join(KINDS)}, marked @segpipe.hookimpl"
+        )
+    return offers
 
 
 @cache
@@ -93,7 +118,7 @@ def _installed() -> Offers:
             offers |= _offered_by(entry.load(), package)
         except (Exception, SystemExit) as error:
             logging.getLogger("segpipe").warning(
-                "skipping the broken plugin '%s' of %s: %s", entry.name, package, _cause(error)
+                "skipping the broken plugin '%s' of %s: %s", entry.name, package, cause(error)
             )
     return offers
 
@@ -123,8 +148,3 @@ def _checked(classes: object, hook: str, kind: type[Plugin]) -> Iterable[type[Pl
         if missing := sorted(plugin.__abstractmethods__):
             raise SegpipeError(f"{plugin.__name__} needs the method {' and '.join(missing)}")
     return cast(Iterable[type[Plugin]], classes)
-
-
-def _cause(error: BaseException) -> str:
-    text = " ".join(str(error).split())
-    return text if isinstance(error, SegpipeError) else f"{type(error).__name__}: {text}"

@@ -1,6 +1,6 @@
 """Sites: the things that get a label, such as pixels, voxels and points."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -80,11 +80,12 @@ class Sites:
         image = self._image(f"the feature '{feature}'")
         return self.remember(feature, lambda: feature_image(feature, image, self.feature_image))
 
-    def features(self, features: Features) -> Floats:
+    def features(self, features: Sequence[str]) -> Floats:
         """(sites, channels) samples made of these features, side by side."""
-        if features == (Feature.RGB,):
+        named = tuple(map(Feature, features))
+        if named == (Feature.RGB,):
             return self.samples
-        parts = [self.pick(self.feature_image(feature)) for feature in features]
+        parts = [self.pick(self.feature_image(feature)) for feature in named]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def typical(self, features: Features, count: int) -> Floats:

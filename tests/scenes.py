@@ -1,5 +1,9 @@
 """Images with a planted truth, and the places of the project's own files."""
 
+import csv
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -65,3 +69,13 @@ def config(data_term="gaussian", solver="pearl", **regularizers):
         "solver": solver,
         "regularizers": regularizers,
     }
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def in_new_process(*arguments, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)

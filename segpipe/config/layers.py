@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segpipe.config.nodes import Node, from_file, from_python, from_yaml
 from segpipe.errors import SegpipeError, suggest
 from segpipe.shipped import presets
+
+if TYPE_CHECKING:
+    from segpipe.pipeline import Pipeline
 
 Source = str | PathLike[str] | Mapping[str, Any]
 
@@ -23,6 +26,13 @@ def load(source: Source) -> Node:
         return _extended(from_python(source), ())
     path = locate(str(source), Path())
     return _extended(from_file(path), (path.resolve(),))
+
+
+def identify(source: Source, pipeline: "Pipeline") -> str:
+    """What stays the same when a config's options are edited."""
+    if isinstance(source, Mapping):
+        return " + ".join(plugin.name for plugin in pipeline.plugins())
+    return str(source) if str(source) in presets() else str(locate(str(source), Path()).resolve())
 
 
 def locate(name: str, folder: Path) -> Path:

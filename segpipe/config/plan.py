@@ -23,7 +23,7 @@ RECORDED_VERSIONS = ("segpipe", "numpy", "scipy", "numba", "PyMaxflow", "pillow"
 @dataclass(frozen=True)
 class Plan:
     config: Node
-    plugin_files: list[Path]
+    plugins: dict[Path, bytes]  # Each local file's source.
     pipelines: dict[str, Pipeline]  # By the name of their point; with no sweep, one named "".
 
     @classmethod
@@ -33,20 +33,28 @@ class Plan:
             config = layers.assign(config, key, value)
         registry, files = Registry(), {}
         for node in _entry(config, "plugins").each():
-            files[node.path().resolve()] = node
-        for path, node in files.items():
+            path = node.path().resolve()
             try:
                 registry.add_file(path)
             except SegpipeError as error:
                 raise node.error(error) from error
+            files[path] = path.read_bytes()
         pipelines = {name: build(point, registry) for name, point in _points(config).items()}
         if len({pipeline.task.name for pipeline in pipelines.values()}) > 1:
             raise config.error("every point of a sweep must have the same task")
-        return cls(config, list(files), pipelines)
+        return cls(config, files, pipelines)
 
     @property
     def first(self) -> Pipeline:
         return next(iter(self.pipelines.values()))
+
+    @property
+    def columns(self) -> int | None:
+        """How many points make a row, if they form a grid."""
+        sweep = list(_entry(self.config, "sweep").value.values())
+        return (
+            len(sweep[-1].value) if sweep and len(sweep[-1].value) < len(self.pipelines) else None
+        )
 
     @property
     def inputs(self) -> list[Node]:
@@ -56,7 +64,7 @@ class Plan:
     def pairs(self) -> list[Node]:
         return _entry(self.config, "pairs").each()
 
-    def resolved(self, inputs: Iterable[tuple[Path, ...]]) -> dict[str, Any]:
+    def resolved(self, inputs: Iterable[tuple[Path, ...]], plugins: list[str]) -> dict[str, Any]:
         """A config that makes this run again. Each point is a variant, spelled out in full."""
         config: dict[str, Any] = {}
         for views in inputs:
@@ -64,8 +72,8 @@ class Plan:
             config.setdefault("pairs" if views[1:] else "inputs", []).append(
                 names if views[1:] else names[0]
             )
-        if self.plugin_files:
-            config["plugins"] = list(map(str, self.plugin_files))
+        if plugins:
+            config["plugins"] = plugins
         if "" in self.pipelines:
             config |= dump(self.first)
         else:

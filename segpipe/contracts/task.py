@@ -32,10 +32,11 @@ class Outcome:
     """What a task made. The host does the writing, so a failure leaves nothing half-written."""
 
     files: dict[str, bytes] = field(default_factory=dict)
-    rows: list[Row] = field(default_factory=list)  # For results.csv. `file` names one of `files`.
+    rows: list[Row] = field(default_factory=list)  # For results.csv; `file` is one of `files`.
     message: str = ""  # For standard output.
-    # The input and the result as 8-bit RGB, for the figure that compares a sweep's points.
+    # The input and the result as 8-bit RGB, for the report and for comparing a sweep's points.
     pictures: tuple[Array, Array] | None = None
+    energies: list[float] = field(default_factory=list)  # After each iteration, for the report.
 
 
 class Task(Plugin):

@@ -65,9 +65,9 @@ def columns_as_csv(columns: Mapping[str, Any]) -> bytes:
 
 def as_json(value: Any) -> bytes:
     """A list gets a line for each item."""
-    if isinstance(plain := _plain(value), list):
-        return ("[\n" + ",\n".join(map(json.dumps, plain)) + "\n]\n").encode()
-    return json.dumps(plain, indent=1).encode()
+    if isinstance(held := plain(value), list):
+        return ("[\n" + ",\n".join(map(json.dumps, held)) + "\n]\n").encode()
+    return json.dumps(held, indent=1).encode()
 
 
 def _cell(value: Any) -> Any:
@@ -80,7 +80,7 @@ def _cell(value: Any) -> Any:
     return f"{value:.10g}" if isinstance(value, float) else value
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What JSON can hold of arrays, records and objects. It has no infinity, so that is null."""
     if isinstance(value, np.void) and value.dtype.names:
         value = {name: value[name] for name in value.dtype.names}
@@ -91,9 +91,9 @@ def _plain(value: Any) -> Any:
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else repr(value)

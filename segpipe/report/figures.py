@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -14,12 +15,14 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from segpipe.arrays import Array
 from segpipe.files.disk import as_csv
+from segpipe.files.images import read_image
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.curves import Curve
 
 DPI = 120
 PANEL_INCHES = 3.6
 MOST_IN_A_ROW = 5
+MOST_PREVIEWS = 8
 
 
 def render(figure: Figure, kind: str = "png") -> bytes:
@@ -68,6 +71,17 @@ def picture_grid(panels: Iterable[tuple[str, Array | None]], columns: int | None
             axes.set_title(title, fontsize=11, parse_math=False)
             axes.set_axis_off()
     return figure
+
+
+def previews_figure(folder: Path, names: tuple[str, str]) -> Figure:
+    """A run's first few results, each input before its own."""
+    panels: list[tuple[str, Array | None]] = []
+    for path in sorted(folder.rglob(names[1]))[:MOST_PREVIEWS]:
+        stem, *point = path.relative_to(folder).parts[:-1]
+        if stem not in dict(panels):
+            panels.append((stem, read_image(path.with_name(names[0])).pixels))
+        panels.append(("".join(point) or "result", read_image(path).pixels))
+    return picture_grid(panels, min(len(panels), 4)) if panels else Figure((1, 0.1))
 
 
 def energy_by_iteration(history: Sequence[EnergyParts]) -> Figure:

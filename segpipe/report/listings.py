@@ -3,6 +3,7 @@
 import inspect
 import json
 import textwrap
+from collections.abc import Iterator
 
 from pydantic_core import to_jsonable_python
 
@@ -18,7 +19,7 @@ def plugin_list() -> str:
         for plugin in registry.of_kind(kind):
             origin = "" if registry.offers[plugin] == "segpipe" else f" [{registry.offers[plugin]}]"
             summary = _purpose(plugin).partition("\n")[0]
-            lines.append(f"  {plugin.name:18}{summary}{origin}")
+            lines.append(f"  {plugin.name:19}{summary}{origin}")
     return "\n".join(lines)
 
 
@@ -29,16 +30,44 @@ def plugin_help(name: str) -> str:
     lines = []
     for plugin in matches:
         lines += [f"{name}: a {plugin.kind} from {offers[plugin]}", "", _purpose(plugin), ""]
-        for key, field in plugin.model_fields.items():
-            default = "(required)"
-            if not field.is_required():
-                value = to_jsonable_python(field.get_default(call_default_factory=True))
-                default = json.dumps(value).replace('"', "")
-            lines.append(f"  {field.alias or key}: {default}")
-            lines += textwrap.wrap(
-                field.description or "", 100, initial_indent=" " * 6, subsequent_indent=" " * 6
-            )
+        for key, default, meaning in _options(plugin):
+            lines.append(f"  {key}: {default}")
+            lines += textwrap.wrap(meaning, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
     return "\n".join(lines)
+
+
+def reference() -> str:
+    """Every installed plugin, in Markdown. Options that a family shares are listed once."""
+    registry, listed = Registry(), dict[tuple[str, str, str], str]()
+    lines = [
+        "# Plugin reference",
+        "",
+        "`segpipe plugins --markdown` writes this page from the classes.",
+    ]
+    for kind in KINDS.values():
+        lines += ["", f"## {kind.kind.capitalize()}s"]
+        for plugin in registry.of_kind(kind):
+            options = list(_options(plugin))
+            own = [each for each in options if listed.setdefault(each, plugin.name) == plugin.name]
+            lines += ["", f"### {plugin.name}", "", _purpose(plugin).replace("|", "\\|")]
+            lines += ["", "| Option | Default | Meaning |", "|---|---|---|"] * bool(own)
+            lines += [
+                f"| `{k}` | `{d}` | {' '.join(m.split())} |".replace("\n", " ") for k, d, m in own
+            ]
+            for owner in dict.fromkeys(listed[each] for each in options if each not in own):
+                keys = ", ".join(f"`{each[0]}`" for each in options if listed[each] == owner)
+                lines += ["", f"As for [{owner}](#{owner}): {keys}."]
+    return "\n".join(lines)
+
+
+def _options(plugin: type[Plugin]) -> Iterator[tuple[str, str, str]]:
+    """Each one's key, default and meaning."""
+    for key, field in plugin.model_fields.items():
+        default = "(required)"
+        if not field.is_required():
+            value = to_jsonable_python(field.get_default(call_default_factory=True))
+            default = json.dumps(value).replace('"', "")
+        yield field.alias or key, default, field.description or ""
 
 
 def _purpose(plugin: type[Plugin]) -> str:

@@ -1,7 +1,10 @@
 """8-bit RGB pictures of images and their labels."""
 
+import io
+
 import cv2
 import numpy as np
+from PIL import Image
 
 from segpipe.arrays import Array, Bools, Ints
 
@@ -45,6 +48,12 @@ def outlined(rgb: Array, labels: Ints) -> Array:
     picture[border] //= 2
     picture[cv2.dilate(edge, np.ones((width, width), np.uint8)).view(bool)] = _OUTLINE
     return picture
+
+
+def preview(rgb: Array) -> bytes:
+    """A JPEG file, small enough for a page of many."""
+    Image.fromarray(thumbnail(rgb)).save(file := io.BytesIO(), "jpeg", quality=90, subsampling=0)
+    return file.getvalue()
 
 
 def thumbnail(rgb: Array, longest: int = 900) -> Array:

@@ -57,11 +57,15 @@ def expand(pattern: Path, task: Task) -> list[Path]:
     if pattern.is_file():
         return [pattern]
     if pattern.is_dir():
+        if any(map(is_run_folder, (pattern, *pattern.resolve().parents))):
+            raise SegpipeError(
+                f"{pattern} holds a run's results; to take them as inputs, name the files"
+            )
         found = [path for path in pattern.iterdir() if not path.name.startswith(".")]
     elif re.search(r"[*?[]", str(pattern)):
         # pathlib has no glob for a pattern that is absolute.
         matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207
-        found = [path for path in matches if not any(map(is_run_folder, path.parents[:3]))]
+        found = [path for path in matches if not any(map(is_run_folder, path.parents))]
     else:
         raise SegpipeError(f"there is no file or folder {pattern}")
     suffixes = task.suffixes

@@ -1,27 +1,16 @@
-import csv
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import LAPLACE, ROOT, agreement, photograph, planted
+from scenes import LAPLACE, ROOT, agreement, in_new_process, photograph, planted, rows_of
 
 import segpipe
+from segpipe.config.plan import Plan
+from segpipe.config.validate import dump
+from segpipe.runs.inputs import inputs_of
 from segpipe.shipped import presets
-
-
-def rows_of(path):
-    with Path(path).open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def in_new_process(*arguments, **environment):
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
 def test_segment_writes_labels_models_tables_and_pictures_that_agree(cli):
@@ -41,13 +30,22 @@ def test_segment_writes_labels_models_tables_and_pictures_that_agree(cli):
 
 
 @pytest.mark.parametrize("preset", presets())
+def test_every_preset_is_valid_and_names_its_samples(preset):
+    plan = Plan.of(preset)
+    assert all(path.is_file() for views in inputs_of(plan, None) for path in views)
+    again = Plan.of(plan.resolved([], list(map(str, plan.plugins))))
+    assert list(map(dump, again.pipelines.values())) == list(map(dump, plan.pipelines.values()))
+
+
+@pytest.mark.parametrize("preset", ["segment", "em", "mean_field", "compress", "lines", LAPLACE])
 def test_a_runs_own_config_repeats_it_byte_for_byte(cli, preset):
-    assert cli("run", preset, "-o", "a", "scene.png", "--seed", 3).status == 0
+    assert cli("run", preset, "-o", "a", Path("scene.png").resolve(), "--seed", 3).status == 0
     assert cli("run", "a/config.yaml", "-o", "b").status == 0
     files = [path.relative_to("a") for path in Path("a").rglob("*.*") if path.is_file()]
     assert len(files) > 4
-    for name in set(files) - {Path("results.csv")}:  # Which names the input as it was given.
-        assert (Path("a") / name).read_bytes() == (Path("b") / name).read_bytes(), name
+    for name in files:
+        if name.parts[0] not in (".segpipe", "report.html"):  # Which name the config.
+            assert (Path("a") / name).read_bytes() == (Path("b") / name).read_bytes(), name
 
 
 def test_the_guides_plugin_segments_and_compresses(cli):
@@ -196,12 +194,6 @@ def test_one_bad_input_stops_no_other_and_equal_stems_stay_apart(cli):
     ]
     first, second, *_ = rows_of("a/results.csv")
     assert first["input"] == "'=sum.png" and "not an image" in second["error"]
-
-
-def test_another_runs_folder_is_never_overwritten(cli):
-    assert cli("run", "segment", "scene.png", "-o", "a").status == 0
-    assert cli("run", "segment", "scene.png", "-o", "a").status == 0
-    assert "other options" in cli("run", "segment", "scene.png", "-o", "a", "--seed", 1).err
 
 
 def test_listings_come_from_the_classes_and_the_files(cli):

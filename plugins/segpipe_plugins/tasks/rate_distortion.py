@@ -10,7 +10,7 @@ from segpipe.coding.container import storable_pixels
 from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
 from segpipe.files.disk import as_csv, as_json
-from segpipe.files.images import read_image
+from segpipe.files.images import Picture, decode_image, encode_image, read_image
 from segpipe.report.comparison import CURVES, USUAL_ANCHOR, Comparison
 from segpipe.report.curves import Curve, ssim
 from segpipe.report.pictures import as_rgb, thumbnail
@@ -44,7 +44,9 @@ class RateDistortion(Task):
                 for done, setting in enumerate(settings, 1):
                     result = measure(picture, codec, series, Quality(setting=setting), job.pipeline)
                     files[result.row["file"]] = result.data
-                    rows.append(result.row | {"image": digest})
+                    shown = f"decoded/{result.row['file']}.png"
+                    files[shown] = encode_image(Picture(thumbnail(as_rgb(result.decoded.pixels))))
+                    rows.append(result.row | {"picture": shown, "image": digest})
                     if self.ssim:
                         rows[-1]["ssim"] = ssim(*codec.comparable(picture, result.decoded))
                     if result.label_picture is not None:
@@ -66,7 +68,11 @@ class RateDistortion(Task):
             ]
             files["strip.png"] = render(picture_grid(panels, columns))
         files |= self._plot(job.input.name, rows).files
-        return Outcome(files, rows, "; ".join([f"{len(rows)} files", *notes]))
+        pictures = (
+            as_rgb(picture.pixels),
+            decode_image(files["rate_distortion.png"]).pixels[..., :3],
+        )
+        return Outcome(files, rows, "; ".join([f"{len(rows)} files", *notes]), pictures)
 
     def summarise(self, rows: list[Row]) -> Outcome:
         inputs = {row["input"] for row in rows}

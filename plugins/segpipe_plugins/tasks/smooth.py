@@ -11,6 +11,7 @@ from segpipe.files.disk import columns_as_csv
 from segpipe.files.images import Picture, encode_image
 from segpipe.files.points import as_points, encode_ply, in_order
 from segpipe.graphcut.problem import EnergyParts
+from segpipe.report.shown import Shown
 from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.data_terms.tangents.scale import MOST_NEAR, Noise, Scale
 
@@ -23,7 +24,7 @@ LEAST_PIECE = 1.5  # In neighbourhoods.
 
 
 @dataclass(frozen=True)
-class Smoothing:
+class Smoothing(Shown):
     labels: Ints  # Each row's smooth piece, from the largest; 0 for an outlier.
     points: Floats  # Each row moved onto its tangent. Outliers stay.
     normals: (
@@ -32,10 +33,6 @@ class Smoothing:
     sigma: float
     history: list[EnergyParts] = field(repr=False)
     data: Floats = field(repr=False)
-
-    @property
-    def energy(self) -> EnergyParts:
-        return self.history[-1]
 
     @property
     def models(self) -> list[dict[str, Any]]:
@@ -120,7 +117,13 @@ class Smooth(Task):
         facts = (
             row | {"sigma": result.sigma, "energy": float(result.energy)} | asdict(result.energy)
         )
-        return Outcome(files, [facts], f"{message}, at noise {result.sigma:.3g}", (before, after))
+        return Outcome(
+            files,
+            [facts],
+            f"{message}, at noise {result.sigma:.3g}",
+            (before, after),
+            result.energies(),
+        )
 
 
 def _pieces(scale: Scale, tangents: Floats, sigma: float) -> Ints:

@@ -1,6 +1,6 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,8 +9,12 @@ from segpipe.arrays import Array, Bools, Floats
 from segpipe.files.images import Picture, as_picture, encode_image, encode_pfm
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.pictures import as_rgb, thumbnail
+from segpipe.report.shown import Shown
 from segpipe.scene import Scene
 from segpipe_plugins.data_terms.disparity import heights
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_PIXELS = 16_000_000
 RELIEF = 4.0  # The shaded view makes slopes so many times steeper.
@@ -18,7 +22,7 @@ LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
 
 
 @dataclass(frozen=True)
-class Depth:
+class Depth(Shown):
     disparity: Floats  # For the left view: its pixel (y, x) is the right view's (y, x - disparity).
     occluded: Bools  # Where the right view cannot see it, so that its disparity is only continued.
     planes: Floats = field(
@@ -28,9 +32,12 @@ class Depth:
     history: list[EnergyParts] = field(repr=False)
     left: Array = field(repr=False)
 
-    @property
-    def energy(self) -> EnergyParts:
-        return self.history[-1]
+    def figure(self) -> "Figure":
+        from segpipe.report.figures import picture_grid
+
+        return picture_grid(
+            [("left view", self.left), ("disparity", self.coloured()), ("surface", self.shaded())]
+        )
 
     def coloured(self) -> Array:
         """Near is red, and far is blue."""
@@ -107,7 +114,7 @@ class Stereo(Task):
             for pair in ((result.left, as_rgb(pictures["occluded"])), (coloured, shaded))
         )
         before, after = map(thumbnail, views)
-        return Outcome(files, [row], message, (before, after))
+        return Outcome(files, [row], message, (before, after), result.energies())
 
 
 def _occluded(disparity: Floats) -> Bools:

@@ -9,6 +9,7 @@ from segpipe import DataTerm
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.graphcut.problem import EnergyParts
+from segpipe.report.shown import Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ MOST_OUTLINES = 300
 
 
 @dataclass(frozen=True)
-class Fitting:
+class Fitting(Shown):
     labels: Ints  # For each row: 0 for an outlier, or else n for models[n - 1], from the largest.
     history: list[EnergyParts] = field(repr=False)
     data: Floats = field(repr=False)  # The points as given.
@@ -30,10 +31,6 @@ class Fitting:
     def models(self) -> list[Any]:
         """In the points' own coordinates."""
         return [self.term.describe(model) for model in self.fitted]
-
-    @property
-    def energy(self) -> EnergyParts:
-        return self.history[-1]
 
     def described_models(self) -> list[dict[str, Any]]:
         counts = np.bincount(self.labels, minlength=len(self.fitted) + 1)

@@ -97,7 +97,13 @@ class Fit(Task):
             "models.json": as_json(result.described_models()),
             "models.png": images.encode_image(images.Picture(picture)),
         } | energy_files(result.history)
-        return Outcome(files, [row], message, (as_pixels(result.figure(labelled=False)), picture))
+        return Outcome(
+            files,
+            [row],
+            message,
+            (as_pixels(result.figure(labelled=False)), picture),
+            result.energies(),
+        )
 
     def summarise(self, rows: list[Row]) -> Outcome:
         from segpipe.report.figures import chart, render

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,14 +12,18 @@ from segpipe.arrays import Array, Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.pictures import outlined
+from segpipe.report.shown import Shown
 from segpipe.scene import Scene
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 AXES = ("plane", "row", "column")
 CHUNK = 1 << 20
 
 
 @dataclass(frozen=True)
-class Segmentation:
+class Segmentation(Shown):
     labels: Ints  # From 1, so that label n has models[n - 1]. Masked pixels have 0.
     models: list[Model] = field(repr=False)
     history: list[EnergyParts] = field(repr=False)  # At the working size, after each iteration.
@@ -28,9 +32,10 @@ class Segmentation:
     scene: Scene = field(repr=False)
     term: DataTerm = field(repr=False)
 
-    @property
-    def energy(self) -> EnergyParts:
-        return self.history[-1]
+    def figure(self) -> "Figure":
+        from segpipe.report.figures import picture_grid
+
+        return picture_grid([("boundaries", self.overlay()), ("mean colours", self.mean_colours())])
 
     @cached_property
     def regions(self) -> Ints:

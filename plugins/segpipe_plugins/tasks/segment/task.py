@@ -110,7 +110,13 @@ class Segment(Task):
         files |= encode_labels("labels", result.labels) | encode_labels("regions", result.regions)
         if result.confidence is not None:
             files |= encode_labels("confidence", np.rint(result.confidence * 65535))
-        return Outcome(files, [row], message, (thumbnail(result.picture()), thumbnail(means)))
+        return Outcome(
+            files,
+            [row],
+            message,
+            (thumbnail(result.picture()), thumbnail(means)),
+            result.energies(),
+        )
 
     def _strength(self, energy: Energy, pipeline: Pipeline) -> float:
         if self.regions and not energy.regularizers:

@@ -1,0 +1,136 @@
+"""Where each job's files go, and the files that span the jobs."""
+
+import itertools
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import yaml
+
+from segpipe.config.plan import Plan
+from segpipe.contracts.task import Row
+from segpipe.files import disk
+from segpipe.files.images import read_image
+from segpipe.report.comparison import CURVES
+from segpipe.report.page import page
+from segpipe.runs.folder import CONFIG, PLUGINS, REPORT, RESULTS, Record, RunFolder
+from segpipe.runs.inputs import folder_names
+
+PREVIEWS = "preview-input.jpg", "preview.jpg"
+MOST_COMPARED = 60  # Points in one figure,
+MOST_FIGURES = 20  # and inputs that get one. The report shows them all.
+_HEADING = (
+    "# A segpipe run, with every option as resolved. `segpipe run` on this file repeats it.\n"
+)
+
+
+class Slot(NamedTuple):
+    """One input under one point of the sweep."""
+
+    views: tuple[Path, ...]
+    point: str
+    stem: str
+    place: str
+
+
+def slots_of(plan: Plan, paths: list[tuple[Path, ...]], folder: RunFolder) -> list[Slot]:
+    """An input keeps the folder that an earlier run gave it, and no other input gets that."""
+    known = {r.input: PurePosixPath(r.place).parts[0] for r in folder.records.values() if r.input}
+    stems, seen = {}, set()
+    for number, views in enumerate(paths):
+        if (path := str(views[0].resolve())) in known and path not in seen:
+            stems[number] = known[path]
+        seen.add(path)
+    new = [number for number in range(len(paths)) if number not in stems]
+    reserved = CONFIG, RESULTS, REPORT, PLUGINS, CURVES, *map(str.lower, known.values())
+    stems |= zip(new, folder_names((paths[n][0].stem for n in new), reserved), strict=True)
+    places = [""] if "" in plan.pipelines else folder_names(plan.pipelines)
+    return [
+        Slot(views, point, stems[number], str(PurePosixPath(stems[number], place)))
+        for number, views in enumerate(paths)
+        for point, place in zip(plan.pipelines, places, strict=True)
+    ]
+
+
+def write_config(plan: Plan, paths: list[tuple[Path, ...]], folder: RunFolder) -> None:
+    """With a copy of each local plugin, which it names in place of the original."""
+    names = [f"{PLUGINS}/{name}.py" for name in folder_names(path.stem for path in plan.plugins)]
+    text = yaml.safe_dump(plan.resolved(paths, names), sort_keys=False, allow_unicode=True)
+    copies = dict(zip(names, plan.plugins.values(), strict=True))
+    folder.store(Record(":config"), copies | {CONFIG: (_HEADING + text).encode()})
+
+
+def write_summary(
+    plan: Plan, name: str, slots: list[Slot], records: dict[str, Record], folder: RunFolder
+) -> tuple[list[Row], str]:
+    """The table, the report, and the task's own files. Gives the rows, and the task's message."""
+    rows: list[Row] = []
+    for slot in slots:
+        record, keys = records[slot.place], {"input": str(slot.views[0]), "point": slot.point}
+        rows += (
+            [keys | {"error": record.error}]
+            if record.error
+            else [keys | _located(row, slot.place) for row in record.rows]
+        )
+    good = [row for row in rows if "error" not in row]
+    files, message = {}, ""
+    if good:
+        summary = plan.first.task.summarise(good)
+        files, message = dict(summary.files), summary.message
+    inputs = [list(group) for _, group in itertools.groupby(slots, lambda slot: slot.stem)]
+    if 1 < len(plan.pipelines) <= MOST_COMPARED and len(inputs) <= MOST_FIGURES:
+        for group in inputs:
+            files |= _comparison(
+                [slot for slot in group if _has_previews(records[slot.place])], folder, plan.columns
+            )
+    gallery = [
+        {"name": str(g[0].views[0]), "jobs": [_shown(slot, records[slot.place]) for slot in g]}
+        for g in inputs
+    ]
+    report = page(name, gallery, rows, plan.columns, sorted(files))
+    folder.store(Record(":summary"), files | {RESULTS: disk.as_csv(rows), REPORT: report})
+    return rows, message
+
+
+def _located(row: Row, place: str) -> Row:
+    return row | {
+        key: str(PurePosixPath(place, row[key])) for key in ("file", "picture") if key in row
+    }
+
+
+def _has_previews(record: Record) -> bool:
+    return f"{record.place}/{PREVIEWS[1]}" in record.files
+
+
+def _shown(slot: Slot, record: Record) -> dict[str, Any]:
+    shown = {
+        "point": slot.point,
+        "message": record.message,
+        "error": record.error,
+        "energies": record.energies,
+    }
+    previews = [f"{slot.place}/{name}" for name in PREVIEWS] if _has_previews(record) else None
+    return shown | {
+        "previews": previews,
+        "place": slot.place,
+        "files": [n[len(slot.place) + 1 :] for n in record.files if not n.endswith(PREVIEWS)],
+    }
+
+
+def _comparison(slots: list[Slot], folder: RunFolder, columns: int | None) -> dict[str, bytes]:
+    from segpipe.report.figures import picture_grid, render
+
+    if not slots:
+        return {}
+    paths = [
+        ("input", f"{slots[0].place}/{PREVIEWS[0]}"),
+        *((s.point, f"{s.place}/{PREVIEWS[1]}") for s in slots),
+    ]
+    panels: list[tuple[str, Any]] = [
+        (title, read_image(folder.path / path).pixels) for title, path in paths
+    ]
+    if columns:  # The input heads the first row of the sweep's grid, and gaps head the others.
+        for start in reversed(range(1 + columns, len(panels), columns)):
+            panels.insert(start, ("", None))
+    return {
+        f"{slots[0].stem}/comparison.png": render(picture_grid(panels, columns and columns + 1))
+    }
