@@ -1,25 +1,29 @@
 import numpy as np
 
 import segpipe
+from segpipe import groups
 from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS
 from segpipe.graphcut.multilevel import solve
 
 
 class Splitting(segpipe.Solver):
-    """From one model, keep offering a model of the sites that cost most, while that pays."""
+    """From one model, keep offering models of the samples like a few, while that pays."""
 
     name = "splitting"
     handles = frozenset({EDGE_WEIGHTS, LABEL_COSTS})
-    most: int = 12
+    rounds: int = 6
 
     def solve(self, energy, rng, start):
         labels, models = np.zeros(len(energy), int), energy.fit(np.ones((1, len(energy))))
         history = [energy.evaluate(models, labels)]
-        while len(models) < self.most:
-            costs = energy.raw_table(models)[np.arange(len(energy)), labels]
-            tried = models + energy.propose((costs >= np.quantile(costs, 0.9))[None])
+        for _ in range(self.rounds):
+            seeds = rng.choice(energy.samples, 4)
+            distances = np.linalg.norm(energy.samples - seeds[:, None], axis=2)
+            alike = distances <= np.quantile(distances, 0.1, axis=1, keepdims=True)
+            tried = models + energy.propose(alike)
             moved, _ = solve(energy.problem(tried), labels)
-            tried = energy.refit(moved == np.arange(len(tried))[:, None], tried)
+            used, moved = groups.compact(moved)
+            tried = energy.refit(groups.by_label(moved), [tried[label] for label in used])
             if float(parts := energy.evaluate(tried, moved)) >= float(history[-1]):
                 break
             models, labels, history = tried, moved, [*history, parts]

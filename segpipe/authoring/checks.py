@@ -186,7 +186,7 @@ def _solver(solver: Solver, pipeline: Pipeline | None) -> Faults:
     elif not isinstance(energy.term, TangentTerm) and not np.isclose(
         float(results[0].energy), float(energy.evaluate(models, labels)), 1e-4
     ):
-        yield "`history` does not end with the solution's energy; append energy.evaluate(models, labels)"
+        yield "`history` does not end with the solution's energy; append energy.evaluate(...)"
     if not np.array_equal(labels, results[1].labels):
         yield "the same seed gave other labels; take all randomness from `rng`"
 

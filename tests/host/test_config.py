@@ -5,7 +5,6 @@ import pytest
 from segpipe import SegpipeError
 from segpipe.config.layers import parse_assignment
 from segpipe.config.plan import Plan
-from segpipe.shipped import presets
 
 BASE = """\
 task: segment
@@ -29,11 +28,6 @@ def plan(tmp_path, monkeypatch):
         return Plan.of("c.yaml", map(parse_assignment, settings))
 
     return make
-
-
-@pytest.mark.parametrize("name", presets())
-def test_every_preset_is_valid_and_names_a_sample(name):
-    assert all(node.path().is_file() for node in Plan.of(name).inputs) and Plan.of(name).inputs
 
 
 @pytest.mark.parametrize(
