@@ -16,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser, commands = _parsers()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="segpipe: %(message)s")
+    _quieten_decoders()
     try:
         if arguments and arguments[0] in commands:
             # A command's own parser lets options come between its positional arguments.
@@ -138,7 +139,7 @@ def _run(options: argparse.Namespace) -> None:
             bar.update(done - bar.n)
 
         assignments = list(map(parse_assignment, settings))
-        listener = Listener(tqdm.write, advance, _announce_compiling)
+        listener = Listener(tqdm.write, advance, _start_worker)
         execute(
             options.config,
             options.inputs or None,
@@ -249,6 +250,17 @@ def _schema(options: argparse.Namespace) -> None:
 def _check_target(path: Path, force: bool) -> None:
     if path.exists() and not force:
         raise SegpipeError(f"{path} exists; pass --force to replace it")
+
+
+def _quieten_decoders() -> None:
+    """They remark on harmless things, and what matters is an error of ours anyway."""
+    for library in "imagecodecs", "tifffile":
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+def _start_worker() -> None:
+    _quieten_decoders()
+    _announce_compiling()
 
 
 def _announce_compiling() -> None:

@@ -85,6 +85,8 @@ def storable_pixels(picture: Picture) -> Array:
     pixels = picture.pixels
     if pixels.dtype not in (np.uint8, np.uint16):
         raise SegpipeError(f"only uint8 and uint16 images can be compressed, not {pixels.dtype}")
+    if picture.more:
+        raise SegpipeError("the file has several frames or pages, and only one can be compressed")
     if picture.volume or pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4):
         raise SegpipeError(
             "only grey and RGB images, with or without alpha, can be compressed; "

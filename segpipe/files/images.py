@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 import tifffile
@@ -45,6 +46,7 @@ class Picture:
     profile: bytes | None = None  # ICC
     volume: bool = False  # The file says that its first three axes are all spatial.
     bands: bool = False  # The file says that its last axis is channels, and that none is alpha.
+    more: bool = False  # The file has further frames or pages, which are not here.
 
 
 def as_picture(image: Any) -> Picture:
@@ -86,9 +88,23 @@ def decode_image(data: bytes) -> Picture:
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         image = Image.open(io.BytesIO(data))
     image.load()
-    # Pillow cuts a 16-bit colour PNG to 8 bits, and libpng does not.
-    deep = image.format == "PNG" and data[24] == 16
-    return _from_pillow(image, imagecodecs.png_decode(data) if deep else None)
+    return _from_pillow(image, _deep_pixels(image, data))
+
+
+def _deep_pixels(image: Image.Image, data: bytes) -> Array | None:
+    """Pillow cuts deep colour to 8 bits, and these decoders do not."""
+    if image.format == "PNG" and data[24] == 16:
+        pixels = imagecodecs.png_decode(data)
+    elif image.format == "PPM" and image.mode == "RGB":
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)[..., ::-1]  # type: ignore[index]
+    elif image.format == "JPEG2000":
+        pixels = imagecodecs.jpeg2k_decode(data)
+    elif image.format == "AVIF" and (flags := data[data.find(b"av1C") + 6]) & 0x40:
+        top = 4095 if flags & 0x20 else 1023  # AV1's high_bitdepth and twelve_bit.
+        pixels = np.rint(imagecodecs.avif_decode(data, index=0) * (65535 / top)).astype(np.uint16)
+    else:
+        return None
+    return np.asarray(pixels) if pixels.dtype == np.uint16 else None
 
 
 def encode_image(picture: Picture, suffix: str = ".png") -> bytes:
@@ -127,6 +143,8 @@ def encode_pfm(values: Array) -> bytes:
 
 def _from_pillow(image: Image.Image, pixels: Array | None) -> Picture:
     profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
+    # The second picture of a camera's JPEG is only a preview, or a map of depth or gain.
+    more = getattr(image, "is_animated", False) and image.format != "MPO"
     orientation = image.getexif().get(ExifTags.Base.Orientation)
     if pixels is None and image.mode.startswith("I"):
         pixels = np.asarray(image)
@@ -136,18 +154,24 @@ def _from_pillow(image: Image.Image, pixels: Array | None) -> Picture:
             colours = "L" if image.mode in ("1", "L") else "RGB"
             image = image.convert(colours + "A" * image.has_transparency_data)
         pixels = np.asarray(image)
-    return Picture(_upright(pixels, orientation), profile or None)
+    return Picture(_upright(pixels, orientation), profile or None, more=more)
 
 
 def _from_tiff(data: bytes) -> Picture | None:
     """Pillow misreads planar and deep TIFFs. It gets those whose colours need converting."""
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         series, page = file.series[0], file.pages.first
+        file.filehandle.seek(file.pages.next_page_offset or 0)
+        if any(file.filehandle.read(file.tiff.offsetsize)):
+            raise SegpipeError("it is cut short: its last page points to one more")
         if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
             return None
         if math.prod(series.shape) > 4 * MOST_PIXELS:
             raise SegpipeError(f"its shape {series.shape} is over the limit of 2^30 values")
         pixels = series.asarray()
+        pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
+        if tifffile.EXTRASAMPLE.ASSOCALPHA in page.extrasamples and series.axes.endswith("S"):
+            pixels = _unmultiplied(pixels)
         channel_axes = [series.axes.index(axis) for axis in "CS" if axis in series.axes]
         if channel_axes:
             pixels = np.moveaxis(pixels, channel_axes, range(-len(channel_axes), 0))
@@ -156,7 +180,17 @@ def _from_tiff(data: bytes) -> Picture | None:
         bands = bool(channel_axes) and not any(page.extrasamples)
         if series.ndim - len(channel_axes) == 2:
             pixels = _upright(pixels, page.tags.valueof("Orientation"))
-        return Picture(as_picture(pixels).pixels, page.iccprofile, volume, bands)
+        return Picture(
+            as_picture(pixels).pixels, page.iccprofile, volume, bands, len(file.series) > 1
+        )
+
+
+def _unmultiplied(pixels: Array) -> Array:
+    """From colours that were multiplied by their alpha."""
+    top = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    colours = pixels[..., :-1] / np.maximum(pixels[..., -1:] / top, 1e-12)
+    pixels[..., :-1] = colours if top == 1 else np.rint(colours).clip(0, top)
+    return pixels
 
 
 def _upright(pixels: Array, orientation: Any) -> Array:

@@ -16,7 +16,7 @@ from segpipe.errors import SegpipeError
 from segpipe.files import disk
 
 SEPARATORS = ";", "\t", ",", "|", " "
-COMMENT = re.compile(r"\s*(#(?!N/A)|//|%)+")
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)+")  # But not a spreadsheet's #VALUE!
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 JUDGED = 200  # Rows that the layout is judged on.

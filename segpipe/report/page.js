@@ -58,11 +58,12 @@ function card(job) {
 function drawGallery() {
   const size = Math.max(1, Math.min(24, Math.floor(120 / data.inputs[0].jobs.length)));
   paged("#results", data.inputs.filter((input) => wanted(input.name)), size, (inputs) => {
-    $("#gallery").replaceChildren(...inputs.flatMap((input) => {
+    $("#gallery").replaceChildren(...inputs.map((input) => {
       const first = input.jobs.find((job) => job.previews), grid = make("div", { class: "grid" }, ...input.jobs.map(card));
       if (data.columns) grid.style.gridTemplateColumns = `repeat(${data.columns}, minmax(0, 1fr))`;
       const original = make("figure", {}, make("b", {}, "input"), first ? picture(first.previews[0]) : null);
-      return [make("h3", {}, input.name), make("div", { class: "input" }, original, grid)];
+      const kind = input.jobs.length > 1 ? "" : "single";
+      return make("article", { class: kind }, make("h3", {}, input.name), make("div", { class: "input" }, original, grid));
     }));
   });
 }
@@ -79,7 +80,7 @@ function drawTable() {
     "aria-sort": name !== key ? "none" : sign > 0 ? "ascending" : "descending",
     onclick: () => { sorted = { key: name, sign: name === key ? -sign : 1 }; drawTable(); },
   }, name);
-  const cell = (row, name) => make("td", { class: typeof row[name] === "number" ? "number" : name },
+  const cell = (row, name) => make("td", { class: typeof row[name] === "number" ? "number" : name === "error" ? name : "" },
     row[name] && (name === "file" || name === "picture") ? link(row[name]) : shown(row[name]));
   paged("#rows", rows, 200, (some) => $("#table").replaceChildren(make("table", {},
     make("thead", {}, make("tr", {}, ...keys.map(heading))),

@@ -54,7 +54,7 @@ class Listener:
     say: Callable[[str], None] = lambda message: None
     # Takes how many jobs are done, and how many there are to do.
     progress: Callable[[float, int], None] = lambda done, jobs: None
-    on_start: Callable[[], None] | None = None  # Called in the first worker's process.
+    on_start: Callable[[], None] | None = None  # Called in each worker's process.
 
 
 def run(

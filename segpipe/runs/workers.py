@@ -46,8 +46,8 @@ def processes(count: int, on_start: Callable[[], None] | None) -> Iterator[Worke
     """Each process is a pool of its own, since one that dies takes its pool's jobs with it."""
     from loky import ProcessPoolExecutor
 
-    def new_pool(first: bool = False) -> Any:
-        arguments = os.getpid(), on_start if first else None
+    def new_pool() -> Any:
+        arguments = os.getpid(), on_start
         pools.append(ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=ONE_THREAD))
         return pools[-1]
 
@@ -66,8 +66,8 @@ def processes(count: int, on_start: Callable[[], None] | None) -> Iterator[Worke
 
     pools: list[Any] = []
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    for number in range(count):
-        idle.put(new_pool(not number))
+    for _ in range(count):
+        idle.put(new_pool())
     threads = ThreadPoolExecutor(count)
     try:
         yield Workers(lambda parcel: threads.submit(send, parcel), lambda: count + 1)

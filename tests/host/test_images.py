@@ -1,13 +1,15 @@
 import io
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps
 from scenes import planted
 
-from segpipe.files.images import Picture, decode_image, encode_image
+from segpipe import SegpipeError, encode
+from segpipe.files.images import Picture, decode_image, encode_image, read_image
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -65,3 +67,38 @@ def test_a_tiff_says_whether_it_is_bands_or_a_volume():
     first, second = decode_image(bands.getvalue()), decode_image(volume.getvalue())
     assert first.bands and np.array_equal(first.pixels, np.moveaxis(values, 0, -1))
     assert second.volume and np.array_equal(second.pixels, values)
+
+
+@pytest.mark.parametrize("suffix", [".ppm", ".jp2", ".avif"])
+def test_deep_colour_is_not_cut_to_eight_bits(tmp_path, suffix):
+    values, path = (
+        np.random.default_rng(0).integers(1024, size=(20, 30, 3), dtype="u2"),
+        tmp_path / f"a{suffix}",
+    )
+    deep = np.rint(values * (65535 / 1023)).astype(np.uint16)
+    files = {
+        ".ppm": lambda: b"P6 30 20 65535\n" + deep.astype(">u2").tobytes(),
+        ".jp2": lambda: imagecodecs.jpeg2k_encode(deep, codecformat="jp2"),
+        ".avif": lambda: imagecodecs.avif_encode(values, bitspersample=10),
+    }
+    path.write_bytes(files[suffix]())
+    assert np.array_equal(read_image(path).pixels, deep)
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.tif"])
+def test_further_frames_are_never_dropped_from_a_compressed_file(tmp_path, name):
+    first, second = (
+        Image.new("RGB", (9, 9), "red"),
+        Image.new("RGB", (9, 9) if name != "a.tif" else (5, 5)),
+    )
+    first.save(tmp_path / name, save_all=True, append_images=[second])
+    with pytest.raises(SegpipeError, match="several frames"):
+        encode(tmp_path / name)
+
+
+def test_a_stack_that_is_cut_between_its_pages_is_an_error(tmp_path):
+    page, path = Image.new("RGB", (40, 40)), tmp_path / "a.tif"
+    page.save(path, save_all=True, append_images=[page] * 2)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(SegpipeError, match="cut short"):
+        read_image(path)

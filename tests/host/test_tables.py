@@ -41,6 +41,7 @@ def test_a_table_as_people_save_it_gives_its_points(tmp_path, form, encoding):
         ("1,\n3,4\n5,6\n", "csv:1: in column 2, the value is missing"),
         ("x,y\n1,2\nn/a,n/a\n5,6\n7,8", "csv:3: in column x, 'n/a' is not a number"),
         ("x,y\nNaN,NaN\n1,2\n5,6\n7,8", "csv:2: in column x, 'NaN' is not a number"),
+        ("x,y\n#DIV/0!,2\n3,4\n5,6", "csv:2: in column x, '#DIV/0!' is not"),
         ("1 2\n3\n5 6\n", "csv:2: this row has 1 values, not 2"),
         ("1,2,1\n3,4,0\n5,6,1\n", "task's `columns`"),
         ("y,z\n1,2\n3,4\n", "task's `columns`"),

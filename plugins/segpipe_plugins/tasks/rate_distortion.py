@@ -72,7 +72,7 @@ class RateDistortion(Task):
             as_rgb(picture.pixels),
             decode_image(files["rate_distortion.png"]).pixels[..., :3],
         )
-        return Outcome(files, rows, "; ".join([f"{len(rows)} files", *notes]), pictures)
+        return Outcome(files, rows, "; ".join([f"{len(rows)} points", *notes]), pictures)
 
     def summarise(self, rows: list[Row]) -> Outcome:
         inputs = {row["input"] for row in rows}
