@@ -6,7 +6,7 @@ data_term:
   one_of:
     circle:
       usual_noise: 0.005
-      most_noise: 0.03
+      most_noise: 0.06
       extent: 1
       rate: 1
     outliers: {rate: 1, extra: 1.2}

@@ -13,15 +13,15 @@ data_term:
       most_noise: 0.002
       extent: 0.25
       extent_points: 400
-      rate: 0.25
-    outliers: {rate: 0.25, extra: 0}
+      rate: 0.1
+    outliers: {rate: 0.1, extra: 0}
 regularizers:
   potts: {weight: 0.6, nearest: 7, mutual: true}
-  label_cost: {cost: bic, factor: 2.8}
+  label_cost: {cost: bic, factor: 3}
 solver:
   pearl:
     sources: [neighbourhoods, halves, pairs]
-    proposals: 80
+    proposals: 110
     refits: 2
     probation: 0.45
     iterations: 30

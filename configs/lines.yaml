@@ -6,7 +6,7 @@ data_term:
   one_of:
     line:
       usual_noise: 0.005
-      most_noise: 0.03
+      most_noise: 0.1
       extent: 1
       extent_points: 1200
       rate: 1

@@ -9,7 +9,7 @@ data_term:
       freedom: 6
       reweightings: 1
       least_noise: 0.0003
-      most_noise: 0.01
+      most_noise: 0.05
       rate: 1
     outliers: {rate: 1, extra: 0.5}
 regularizers:

@@ -55,7 +55,8 @@ def stereo(
     The range is estimated unless it is given.
     """
     ends = {"max_disparity": max_disparity, "min_disparity": min_disparity}
-    options = {f"data_term.disparity.{key}": end for key, end in ends.items() if end is not None}
+    given = {key: end for key, end in ends.items() if end is not None}
+    options = {"data_term.disparity": given} if given else {}
     pipeline = _for_task("stereo", config, seed, options)
     return pipeline.task.apply((left, right), pipeline)
 

@@ -72,6 +72,14 @@ class OneOf(DataTerm):
     def model_bits(self, models: Sequence[Model]) -> Floats:
         return self._each(models, 1, lambda term, own: term.model_bits(own)[:, None])[:, 0]
 
+    def loosened(self, models: Sequence[Model]) -> DataTerm | None:
+        terms = list(self.terms)
+        for kind, rows in _by_kind([kind for kind, _ in models]).items():
+            if (term := terms[kind].loosened([models[row][1] for row in rows])) is None:
+                return None
+            terms[kind] = term
+        return self.model_copy(update={"terms": tuple(terms)})
+
     def background(self, count: float) -> Model | None:
         kinds = (kind for kind in range(len(self.terms)) if kind not in self.proper)
         return next(((kind, self.terms[kind].background(count)) for kind in kinds), None)

@@ -72,7 +72,8 @@ def _call(plugin: Plugin) -> str:
     shown = (
         f"{key}={_brief(value)}"
         for key, value in options.items()
-        if value or key in plugin.model_fields_set
+        if (value or (key in plugin.model_fields_set and value not in (None, [])))
+        and value != ["rgb"]
     )
     return f"{plugin.name}({', '.join(shown)})"
 

@@ -145,6 +145,11 @@ def _checked(classes: object, hook: str, kind: type[Plugin]) -> Iterable[type[Pl
     for plugin in classes:
         if not isinstance(getattr(plugin, "name", None), str):
             raise SegpipeError(f'{plugin.__name__} needs a line such as name = "mine"')
+        for method, _ in inspect.getmembers(kind, inspect.isfunction):
+            if not callable(getattr(plugin, method, None)):
+                raise SegpipeError(
+                    f"{plugin.__name__}.{method} must be a method, as in {kind.__name__}"
+                )
         if missing := sorted(plugin.__abstractmethods__):
             raise SegpipeError(f"{plugin.__name__} needs the method {' and '.join(missing)}")
     return cast(Iterable[type[Plugin]], classes)

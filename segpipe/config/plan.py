@@ -31,6 +31,9 @@ class Plan:
         config = layers.load(source)
         for key, value in settings:
             config = layers.assign(config, key, value)
+            if key in (sweep := _entry(config, "sweep")).mapping("`sweep`"):  # That settles it.
+                others = {name: values for name, values in sweep.value.items() if name != key}
+                config = config.holding(config.value | {"sweep": sweep.holding(others)})
         registry, files = Registry(), {}
         for node in _entry(config, "plugins").each():
             path = node.path().resolve()

@@ -125,6 +125,10 @@ class DataTerm(Plugin):
         """The (x, y) corners of a line that draws the model."""
         raise NotImplementedError
 
+    def loosened(self, models: Sequence[Model]) -> "DataTerm | None":
+        """A term to start again with, if these models show that it allowed too little noise."""
+        return None
+
     # For `one_of` and the outliers under it.
 
     def background(self, count: float) -> Model | None:

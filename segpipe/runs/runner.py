@@ -213,4 +213,5 @@ def _blank_records(
 
 
 def _failure(slot: Slot, error: str) -> str:
-    return error if str(slot.views[0]) in error else f"{slot.views[0]}: {error}"
+    named = any(str(view) in error for view in slot.views)
+    return error if named else f"{' and '.join(map(str, slot.views))}: {error}"

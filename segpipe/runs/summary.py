@@ -66,6 +66,7 @@ def write_summary(
     rows: list[Row] = []
     for slot in slots:
         record, keys = records[slot.place], {"input": str(slot.views[0]), "point": slot.point}
+        keys |= {"second": str(slot.views[1])} if slot.views[1:] else {}
         rows += (
             [keys | {"error": record.error}]
             if record.error
@@ -88,6 +89,8 @@ def write_summary(
     ]
     report = page(name, gallery, rows, plan.columns, sorted(files))
     folder.store(Record(":summary"), files | {RESULTS: disk.as_csv(rows), REPORT: report})
+    if others := sum(bool(r.input) and r.place not in records for r in folder.records.values()):
+        message += f"\nThe table leaves out {others} jobs of earlier commands; their files stay."
     return rows, message
 
 

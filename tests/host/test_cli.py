@@ -227,6 +227,11 @@ def test_a_broken_installed_plugin_is_named_and_stops_nothing_else(tmp_path):
         ("import segpipe", "import segpip", "laplace.py:3 is broken: ModuleNotFoundError"),
         ("def costs", "def cost", "needs the method costs"),
         ("segpipe_data_terms", "segpipe_dataterms", "did you mean 'segpipe_data_terms'"),
+        (
+            "    def fit",
+            "    coordinates: __import__('typing').ClassVar = ()\n    def fit",
+            "a method",
+        ),
         ("[Laplace]", "Laplace", "must return a list"),
         ("@segpipe.hookimpl", "", "offers no plugin"),
         ("nats.sum(axis=1)", "nats", "one number for each"),

@@ -89,7 +89,7 @@ def test_deep_colour_is_not_cut_to_eight_bits(tmp_path, suffix):
 def test_further_frames_are_never_dropped_from_a_compressed_file(tmp_path, name):
     first, second = (
         Image.new("RGB", (9, 9), "red"),
-        Image.new("RGB", (9, 9) if name != "a.tif" else (5, 5)),
+        Image.new("RGB", (9, 9) if name != "a.tif" else (14, 3)),
     )
     first.save(tmp_path / name, save_all=True, append_images=[second])
     with pytest.raises(SegpipeError, match="several frames"):

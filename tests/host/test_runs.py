@@ -101,6 +101,8 @@ def test_only_what_changed_is_done_again(cli, notes):
     table = Path("out/results.csv").read_text()
     assert "6 of 6 jobs were done" in cli(*COMMAND).out and not notes()
     assert Path("out/results.csv").read_text() == table
+    assert cli("run", "c.yaml", "--set=task.echo.times=7").status == 0
+    assert notes() == ["a 7", "b 7", "c 7"]
     write(b="other")
     Path("out/c/times=2/echo.out").unlink()
     Path("c.yaml").write_text(Path("c.yaml").read_text().replace("[1, 2]", "[1, 2, 3]"))

@@ -84,6 +84,19 @@ def test_a_shape_that_is_covered_unevenly_is_one_model():
     assert len(fit(np.column_stack([x**3, y, y + noise / 50]), "planes").models) == 1
 
 
+@pytest.mark.parametrize(("count", "noise"), [(20, 0.02), (60, 0.05), (1000, 0.05)])
+def test_one_noisy_line_with_no_outliers_is_one_model(count, noise):
+    for seed in range(3):
+        x, errors = (rng := np.random.default_rng(seed)).random(count), rng.normal(0, noise, count)
+        result = fit(np.column_stack([x, x / 2 + errors]))
+        assert len(result.models) == 1 and np.mean(result.labels) > 0.9
+
+
+def test_very_noisy_matches_are_still_one_plane():
+    first, noise = RNG.random((400, 2)) * 600, RNG.normal(0, 6, (400, 4))
+    assert len(fit(np.hstack([first, 1.1 * first + 9]) + noise, "homographies").models) == 1
+
+
 def test_noise_free_data_is_fitted_exactly():
     steps = np.linspace(0, 1, 40)
     (upright,) = fit(np.column_stack([np.full(40, 3.0), steps]), "lines").models

@@ -44,7 +44,7 @@ class Disparity(TangentTerm):
     @model_validator(mode="after")
     def _has_room(self) -> Self:
         if self.max_disparity is not None and self.max_disparity <= (self.min_disparity or 0):
-            raise ValueError("max_disparity must be above min_disparity, which is 0 by default")
+            raise ValueError("max_disparity must be above min_disparity (0 unless given)")
         return self
 
     def samples(self, sites: Sites) -> Floats:

@@ -73,7 +73,10 @@ class Pearl(Solver):
             first = first or proposals
             if self.refits and labels is not None:
                 proposals = grown(coarse, proposals, models, labels, self.refits, rng)
-            if not any(map(coarse.term.is_background, models)):
+            outlying = list(map(coarse.term.is_background, models))
+            if any(outlying) and len(models) < 3:  # All the sites may be one model's after all.
+                proposals += coarse.propose(np.ones((1, len(coarse))))
+            elif not any(outlying):
                 proposals += filter(None, [coarse.term.background(1)])
             candidates = models + proposals
             trial = labels

@@ -110,4 +110,4 @@ def _jaccard(shared: Floats, first: Floats, second: Floats) -> Floats:
 def _upper_class(values: Floats) -> Bools:
     from skimage.filters import threshold_otsu
 
-    return np.asarray(values >= threshold_otsu(values))
+    return np.asarray(values >= (threshold_otsu(values) if np.ptp(values) > 1e-6 else -np.inf))

@@ -18,6 +18,7 @@ from segpipe_plugins.data_terms.shapes.noise import Family, Noise
 # mean, and then thin out by FALL bits for each one more.
 PLATEAU, FALL = 1.5, 4.0
 _WIDTH = 2 * PLATEAU + 2 / (FALL * math.log(2))
+LOOSENING = 2.0
 REWEIGHTINGS = {"gaussian": 0, "student": 12, "laplace": 200}
 # A model is one row: these three, its extent's axes and their offsets, and its shape's parameters.
 SIGMA, RATE, SPAN_BITS, AXES = range(4)
@@ -49,7 +50,8 @@ class Shape(DataTerm):
     """Added to each model's noise, in quadrature, as a share of the scene's size. It keeps a shape
     that is not quite true, such as a wall with some relief, from being split."""
     most_noise: PositiveFloat = 1.0
-    """The most that a model's own noise may be, as a share of the scene's size."""
+    """The most that a model's own noise may be, as a share of the scene's size. If several models
+    are found and all are at this limit, `fit` doubles it and starts again."""
     threshold: PositiveFloat | None = None
     """RANSAC's cost in place of all this: 0 within this distance, and 1 beyond."""
     extent: float = Field(0.0, ge=0, le=1)
@@ -139,6 +141,13 @@ class Shape(DataTerm):
             sound = np.isfinite(models.sum(axis=1)) & self.is_sound(shapes, whole)
         sound &= np.count_nonzero(weights, axis=1) >= self.least_points
         return [model if is_sound else None for model, is_sound in zip(models, sound, strict=True)]
+
+    def loosened(self, models: Sequence[Model]) -> Self | None:
+        if self.sigma or any(model[SIGMA] < self.most_noise for model in models):
+            return None
+        return self.model_copy(update={"most_noise": LOOSENING * self.most_noise}).knowing(
+            **self.state
+        )
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
         """log2 of each model's size, and the rows that give a point's place in it."""

@@ -33,7 +33,7 @@ def search_range(left: Array, right: Array) -> tuple[float, float]:
     small = [np.atleast_3d(thumbnail(view, RANGE_SIDE)) for view in (left, right)]
     low, high = (round(share * small[0].shape[1]) for share in WIDEST)
     found = semi_global(small[0], small[1], low, high, small[0][..., 0].size // 400)
-    if np.isnan(found).all():
+    if np.isnan(found).all() or not np.ptp(small[0], axis=1).any():
         raise SegpipeError(
             "nothing in the two views matches; if they are rectified, give max_disparity"
         )

@@ -20,6 +20,7 @@ from segpipe.scene import Scene
 from segpipe_plugins.tasks.fit.features import edge_points, matches
 from segpipe_plugins.tasks.fit.result import Fitting
 
+MOST_LOOSENINGS = 3
 MATCHES = "x1", "y1", "x2", "y2"
 IMAGES = images.SUFFIXES - points.SUFFIXES
 
@@ -79,10 +80,11 @@ class Fit(Task):
         outliers = int(np.count_nonzero(result.labels == 0))
         row = {"models": len(result.fitted), "outliers": outliers, "energy": float(result.energy)}
         row |= asdict(result.energy)
-        message = (
-            f"{row['models']} model{'s' * (row['models'] != 1)} and {outliers} outliers among "
+        counts = (len(result.fitted), "model"), (outliers, "outlier"), (len(result.labels), "point")
+        message = "{} and {} among {}".format(
+            *(f"{n} {noun}{'s' * (n != 1)}" for n, noun in counts)
         )
-        message += f"{len(result.labels)} points; {result.energy}"
+        message += f"; {result.energy}"
         if truth is not None:
             row["misclassification"] = misclassification(result.labels, truth)
             message += f"; {row['misclassification']:.1%} misclassified"
@@ -152,6 +154,12 @@ class Fit(Task):
             ]
         energy = pipeline.energy(_sites(sample, pipeline))
         solution = pipeline.solve(energy)
+        for _ in range(MOST_LOOSENINGS):
+            found = [model for model in solution.models if not energy.term.is_background(model)]
+            if len(found) < 2 or (looser := energy.term.loosened(found)) is None:
+                break
+            energy = energy.with_term(looser)
+            solution = pipeline.solve(energy)
         if all(map(energy.term.is_background, solution.models)) and not (
             solution.proposals or energy.propose(np.ones((1, len(sample))))
         ):
