@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from segpipe.arrays import Array
 from segpipe.errors import SegpipeError
 
 # A spreadsheet runs a cell that starts with one of these.
@@ -41,6 +42,18 @@ def read(path: Path) -> bytes:
     if not data:
         raise SegpipeError(f"{path} is empty")
     return data
+
+
+def as_array(data: bytes) -> Array:
+    """The array in an NPY file. Its header is not trusted with the size to allocate."""
+    file, formats = io.BytesIO(data), np.lib.format
+    first = formats.read_magic(file) == (1, 0)
+    shape, _, dtype = (formats.read_array_header_1_0 if first else formats.read_array_header_2_0)(
+        file
+    )
+    if math.prod(shape) * dtype.itemsize > len(data):
+        raise SegpipeError(f"it is cut short: it claims the shape {shape}")
+    return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
 
 
 def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:

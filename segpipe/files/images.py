@@ -81,7 +81,7 @@ def read_image(path: Path) -> Picture:
 
 def decode_image(data: bytes) -> Picture:
     if data.startswith(b"\x93NUMPY"):
-        return as_picture(np.load(io.BytesIO(data), allow_pickle=False))
+        return as_picture(disk.as_array(data))
     if data.startswith(_TIFF_STARTS) and (picture := _from_tiff(data)):
         return picture
     with warnings.catch_warnings():

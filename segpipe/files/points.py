@@ -133,7 +133,12 @@ def _read_array(path: Path) -> Array:
     data = disk.read(path)
     try:
         if path.suffix.lower() == ".npy":
-            return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
+            return disk.as_array(data)
+        counts = re.findall(rb"element \S+ (\d+)", data[: data.find(b"end_header")])
+        if max(map(int, counts), default=0) > min(2 * MOST_POINTS, len(data)):
+            raise SegpipeError(
+                f"it is cut short, or too large: at most {MOST_POINTS:,} points are taken"
+            )
         return np.array(PlyData.read(path)["vertex"].data)
     except Exception as error:  # Each reader has its own ways of meeting a damaged file.
         raise SegpipeError(f"cannot read the points in {path}: {error}") from error

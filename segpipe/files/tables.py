@@ -19,6 +19,7 @@ SEPARATORS = ";", "\t", ",", "|", " "
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)+")  # But not a spreadsheet's #VALUE!
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_ROWS = 10_000_000  # Each takes some 600 bytes on its way in.
 JUDGED = 200  # Rows that the layout is judged on.
 
 
@@ -46,7 +47,10 @@ class Table:
 
 def read_table(path: Path) -> Table:
     """Works out the separator, and which rows are a title, the header, comments or empty."""
-    text = from_bytes(disk.read(path), cp_isolation=ENCODINGS, threshold=1).best()
+    data = disk.read(path)
+    if data.count(b"\n") > MOST_ROWS:
+        raise SegpipeError(f"{path} is too long: a table has at most {MOST_ROWS:,} lines")
+    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best()
     lines = str(text or "").removeprefix("\ufeff").splitlines()
     filled = [number for number, line in enumerate(lines) if line.strip(' \t,;|"')]
     numbers = [number for number in filled if not COMMENT.match(lines[number])]

@@ -57,6 +57,8 @@ class Mdl(Codec):
         container = Container.unpack(data)
         if container.codec not in METHODS:
             raise damaged(f"{container.codec!r} is no method")
+        if len(container.streams) < len(tiles((container.height, container.width))):
+            raise damaged("it has too few streams")
         pixels, streams = container.blank(), iter(container.streams)
         colours, alpha = np.split(pixels, [colour_channels(pixels.shape[2])], axis=2)
         METHODS[container.codec].decode(streams, colours)
