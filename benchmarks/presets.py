@@ -57,13 +57,15 @@ def arrays(preset, size):
 
 
 def command(*arguments, **environment):
-    """The seconds and the peak megabytes of `segpipe run`."""
+    """The seconds and the peak megabytes of `segpipe run`. The process reports its own peak."""
+    code = (
+        "import measuring, segpipe.cli; assert not segpipe.cli.main(); print(measuring.megabytes())"
+    )
+    options = {"cwd": Path(__file__).parent, "env": os.environ | environment, "text": True}
     with tempfile.TemporaryDirectory() as folder:
-        line = [sys.executable, "-m", "segpipe", "run", *map(str, arguments), "-o", folder]
-        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, env=os.environ | environment)
-        (_, process.returncode, usage), seconds = timed(os.wait4, process.pid, 0)
-    assert not process.returncode, line
-    return seconds, usage.ru_maxrss / 1024
+        line = [sys.executable, "-c", code, "run", *map(str, arguments), "-o", folder]
+        output, seconds = timed(subprocess.check_output, line, **options)
+    return seconds, float(output.split()[-1])
 
 
 def in_python(preset, given):

@@ -125,13 +125,13 @@ class Pearl(Solver):
     def _on_probation(
         self, energy: Energy, models: list[Model], proposals: list[Model], labels: Ints
     ) -> tuple[list[Model], Ints]:
-        """The survivors, refitted, and a labelling by them. The rest follow, to try at full cost."""
+        """The survivors, refitted, and then the old models; and a labelling by the survivors."""
         candidates = models + proposals
         problem = energy.problem(candidates)
         problem.label_costs.costs[:] *= 1 - self.probation
         used, labels = groups.compact(solve(problem, labels, settle=False)[0])
         survivors = energy.refit(groups.by_label(labels), [candidates[label] for label in used])
-        return survivors + candidates, labels
+        return survivors + models, labels
 
     def _propose(
         self, energy: Energy, models: list[Model], labels: Ints, rng: np.random.Generator
