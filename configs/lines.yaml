@@ -12,12 +12,12 @@ data_term:
       rate: 1
     outliers: {rate: 1, extra: 1.1}
 regularizers:
-  label_cost: {cost: bic, factor: 3.6}
+  label_cost: {cost: bic, factor: 3.45}
 solver:
   pearl:
     sources: [samples, pairs, halves]
-    proposals: 1800
-    refits: 4
+    proposals: 2400
+    refits: 6
     iterations: 30
     patience: 3
     least_saving: 4

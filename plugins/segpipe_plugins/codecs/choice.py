@@ -30,6 +30,7 @@ MOST_CROPS = 10  # Along each side of a trial.
 SMALL = (3 * CROP) ** 2  # An image this small is its own trial.
 LARGE = 2_000_000  # Below this, a method whose trial came close is tried on the whole image too.
 CLOSE = 1.12
+FRAMING = 6  # Bytes by which two methods' containers may differ.
 SLACK = 4  # In windows: what a search may leave to `nearby` drafts.
 USUAL_WORTH = 0.3  # In bits: lambda x error for each novel pixel, where a search starts.
 MOSTLY_FLAT, MOSTLY_SMOOTH = 0.4, 0.8  # Photographs seldom reach these shares of their pixels.
@@ -55,7 +56,7 @@ class Chooser:
         if quality.bpp:
             allowed = quality.bpp * self.survey.area / 8 - self.overhead
         else:
-            allowed = draft.size if draft else math.inf
+            allowed = draft.size + FRAMING if draft else math.inf
         return self.exact if self._exact_may_take(allowed) and self.exact.size <= allowed else draft
 
     @cached_property

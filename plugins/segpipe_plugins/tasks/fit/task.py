@@ -7,20 +7,19 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task, groups
-from segpipe.arrays import Array, Floats
+from segpipe import Job, Outcome, Pipeline, SegpipeError, Task
+from segpipe.arrays import Array
 from segpipe.contracts.task import Row, beside
 from segpipe.files import images, points
 from segpipe.files.disk import as_json, columns_as_csv
-from segpipe.files.points import Points, as_points, in_order
-from segpipe.graphcut.multilevel import solve
+from segpipe.files.points import Points, as_points
 from segpipe.report.pictures import as_rgb
 from segpipe.report.scores import misclassification
 from segpipe.scene import Scene
 from segpipe_plugins.tasks.fit.features import edge_points, matches
 from segpipe_plugins.tasks.fit.result import Fitting
+from segpipe_plugins.tasks.fit.solving import fitted
 
-MOST_LOOSENINGS = 3
 MATCHES = "x1", "y1", "x2", "y2"
 IMAGES = images.SUFFIXES - points.SUFFIXES
 
@@ -51,11 +50,8 @@ class Fit(Task):
     """A result to plot against the first option of the sweep."""
 
     def views(self, pipeline: Pipeline, path: Path) -> int:
-        return (
-            2
-            if path.suffix.lower() in IMAGES and pipeline.data_term.coordinates() == MATCHES
-            else 1
-        )
+        matched = path.suffix.lower() in IMAGES and pipeline.data_term.coordinates() == MATCHES
+        return 2 if matched else 1
 
     def among(self, found: list[Path]) -> list[Path]:
         """Images beside tables are their views."""
@@ -63,19 +59,18 @@ class Fit(Task):
 
     def apply(self, data: Any, pipeline: Pipeline) -> Fitting:
         given, views = self._read(data, pipeline)
-        return self._fit(given.values, views, pipeline)
+        return fitted(given.values, views, pipeline, self.distinct, self.working_size)
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import as_pixels, energy_files
 
-        given, views = self._read(
-            (job.input, *job.others) if job.others else job.input, job.pipeline
-        )
+        source = (job.input, *job.others) if job.others else job.input
+        given, views = self._read(source, job.pipeline)
         views = views or tuple(_shown(images.read_image(beside(p, job.input))) for p in self.images)
         truth = given.column(self.truth or "label")
         if truth is None and self.truth:
             raise SegpipeError(f"there is no column '{self.truth}' to score against")
-        result = self._fit(given.values, views, job.pipeline)
+        result = fitted(given.values, views, job.pipeline, self.distinct, self.working_size)
         job.progress(0.5)
         outliers = int(np.count_nonzero(result.labels == 0))
         row = {"models": len(result.fitted), "outliers": outliers, "energy": float(result.energy)}
@@ -88,24 +83,15 @@ class Fit(Task):
         if truth is not None:
             row["misclassification"] = misclassification(result.labels, truth)
             message += f"; {row['misclassification']:.1%} misclassified"
-        figure = (
-            result.hough_figure()
-            if self.show == "hough"
-            else result.figure(proposals=self.show == "proposals")
-        )
-        picture = as_pixels(figure)
+        hough, faint = self.show == "hough", self.show == "proposals"
+        picture = as_pixels(result.hough_figure() if hough else result.figure(proposals=faint))
         files = {
             "labels.csv": columns_as_csv(given.with_labels(result.labels)),
             "models.json": as_json(result.described_models()),
             "models.png": images.encode_image(images.Picture(picture)),
         } | energy_files(result.history)
-        return Outcome(
-            files,
-            [row],
-            message,
-            (as_pixels(result.figure(labelled=False)), picture),
-            result.energies(),
-        )
+        pictures = as_pixels(result.figure(labelled=False)), picture
+        return Outcome(files, [row], message, pictures, result.energies())
 
     def summarise(self, rows: list[Row]) -> Outcome:
         from segpipe.report.figures import chart, render
@@ -125,12 +111,9 @@ class Fit(Task):
 
     def _read(self, data: Any, pipeline: Pipeline) -> tuple[Points, tuple[Array, ...]]:
         wanted = pipeline.data_term.coordinates()
-        sources = (
-            data
-            if isinstance(data, tuple) and len(data) == 2 and all(map(_is_image, data))
-            else (data,)
-        )
-        if not _is_image(sources[0]):
+        paired = isinstance(data, tuple) and len(data) == 2 and all(map(_is_image, data))
+        sources = data if paired else (data,)
+        if not _is_image(sources[0]) or (isinstance(data, np.ndarray) and "x{}" in (wanted or ())):
             return as_points(data, wanted, self.columns), ()
         if wanted not in (None, MATCHES if len(sources) == 2 else ("x", "y")):
             offered = "two images give matches" if len(sources) == 2 else "one image gives x and y"
@@ -138,74 +121,6 @@ class Fit(Task):
         pictures = list(map(images.as_picture, sources))
         found = matches(*pictures) if len(pictures) == 2 else edge_points(*pictures)
         return as_points(found, wanted), tuple(map(_shown, pictures))
-
-    def _fit(self, values: Floats, views: tuple[Array, ...], pipeline: Pipeline) -> Fitting:
-        ordered, rows = in_order(values, self.distinct)
-        if len(ordered) < (least := pipeline.data_term.sample_size()) and pipeline.data_term.offers(
-            "sample_size"
-        ):
-            raise SegpipeError(
-                f"a model takes at least {least} distinct points, and there are {len(ordered)}"
-            )
-        sample = ordered
-        if len(ordered) > (self.working_size or np.inf):
-            sample = ordered[
-                np.sort(pipeline.rng().choice(len(ordered), self.working_size, replace=False))
-            ]
-        energy = pipeline.energy(_sites(sample, pipeline))
-        solution = pipeline.solve(energy)
-        for _ in range(MOST_LOOSENINGS):
-            found = [model for model in solution.models if not energy.term.is_background(model)]
-            if len(found) < 2 or (looser := energy.term.loosened(found)) is None:
-                break
-            energy = energy.with_term(looser)
-            solution = pipeline.solve(energy)
-        if all(map(energy.term.is_background, solution.models)) and not (
-            solution.proposals or energy.propose(np.ones((1, len(sample))))
-        ):
-            raise SegpipeError(
-                "the points are degenerate, as collinear ones are: no model fits them"
-            )
-        if len(sample) < len(ordered):
-            solution = _extended(
-                solution, Energy.of(_sites(ordered, pipeline), energy.term, pipeline.regularizers)
-            )
-        counts, term = (
-            np.bincount(solution.labels, minlength=len(solution.models)),
-            energy.term,
-        )
-        order = [
-            n
-            for n in np.argsort(-counts, kind="stable")
-            if counts[n] and not term.is_background(solution.models[n])
-        ]
-        numbers = np.zeros(len(counts), np.int32)
-        numbers[order] = np.arange(1, len(order) + 1)
-        models = [solution.models[number] for number in order]
-        return Fitting(
-            numbers[solution.labels[rows]],
-            solution.history,
-            values,
-            models,
-            solution.proposals,
-            term,
-            views,
-        )
-
-
-def _sites(values: Floats, pipeline: Pipeline) -> Sites:
-    return Sites.of_points(values, pipeline.data_term.locate(values))
-
-
-def _extended(solution: Solution, energy: Energy) -> Solution:
-    """A sample's models refitted to all the points, which are then labelled."""
-    models = solution.models
-    if not any(map(energy.term.is_background, models)) and (spare := energy.term.background(1)):
-        models = [*models, spare]
-    nearest = groups.by_label(energy.table(models).argmin(axis=1), len(models))
-    models = energy.refit(nearest, models)
-    labels = solve(energy.problem(models))[0]
-    return Solution(models, labels, [energy.evaluate(models, labels)], proposals=solution.proposals)
 
 
 def _is_image(data: Any) -> bool:

@@ -1,0 +1,69 @@
+"""From rows of coordinates to their models, largest first."""
+
+import numpy as np
+
+from segpipe import Energy, Pipeline, SegpipeError, Sites, Solution, groups
+from segpipe.arrays import Array, Floats
+from segpipe.files.points import in_order
+from segpipe.graphcut.multilevel import solve
+from segpipe_plugins.tasks.fit.result import Fitting
+
+MOST_LOOSENINGS = 3
+
+
+def fitted(
+    values: Floats, views: tuple[Array, ...], pipeline: Pipeline, distinct: bool, most: int | None
+) -> Fitting:
+    """The models are found among at `most` so many points."""
+    (ordered, rows), term = in_order(values, distinct), pipeline.data_term
+    if term.offers("sample_size") and len(ordered) < (least := term.sample_size()):
+        raise SegpipeError(
+            f"a model takes at least {least} distinct points, and there are {len(ordered)}"
+        )
+    sample = ordered
+    if most and len(ordered) > most:
+        sample = ordered[np.sort(pipeline.rng().choice(len(ordered), most, replace=False))]
+    energy, solution = _solved(pipeline.energy(_sites(sample, pipeline)), pipeline)
+    term = energy.term
+    if len(sample) < len(ordered):
+        whole = Energy.of(_sites(ordered, pipeline), term, pipeline.regularizers)
+        solution = _extended(solution, whole)
+    models, labels = solution.models, solution.labels
+    counts = np.bincount(labels, minlength=len(models))
+    counts[list(map(term.is_background, models))] = 0
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    numbers = np.zeros(len(models), np.int32)
+    numbers[order] = np.arange(1, len(order) + 1)
+    models = [models[number] for number in order]
+    return Fitting(
+        numbers[labels[rows]], solution.history, values, models, solution.proposals, term, views
+    )
+
+
+def _solved(energy: Energy, pipeline: Pipeline) -> tuple[Energy, Solution]:
+    """Solved again, with more noise allowed, if every model is at the limit."""
+    for turn in range(MOST_LOOSENINGS + 1):
+        solution = pipeline.solve(energy)
+        found = [model for model in solution.models if not energy.term.is_background(model)]
+        looser = energy.term.loosened(found) if len(found) > 1 else None
+        if looser is None or turn == MOST_LOOSENINGS:
+            break
+        energy = energy.with_term(looser)
+    if not (found or solution.proposals or energy.propose(np.ones((1, len(energy))))):
+        raise SegpipeError("the points are degenerate, as collinear ones are: no model fits them")
+    return energy, solution
+
+
+def _sites(values: Floats, pipeline: Pipeline) -> Sites:
+    return Sites.of_points(values, pipeline.data_term.locate(values))
+
+
+def _extended(solution: Solution, energy: Energy) -> Solution:
+    """A sample's models refitted to all the points, which are then labelled."""
+    models = solution.models
+    if not any(map(energy.term.is_background, models)) and (spare := energy.term.background(1)):
+        models = [*models, spare]
+    nearest = groups.by_label(energy.table(models).argmin(axis=1), len(models))
+    models = energy.refit(nearest, models)
+    labels = solve(energy.problem(models))[0]
+    return Solution(models, labels, [energy.evaluate(models, labels)], proposals=solution.proposals)
