@@ -9,7 +9,6 @@ from segpipe.coding import mixer, network
 from segpipe_plugins.codecs import priors
 
 ACTIVATION = 256  # The integer that stands for 1.
-LARGEST_WEIGHT = 32767 / 2**network.WEIGHT_BITS - 1  # Leaves room for a skip connection.
 
 
 def optimise(parameters, loss_of_batch, steps, rate, decay=0.02):

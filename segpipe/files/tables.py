@@ -56,11 +56,12 @@ def read_table(path: Path) -> Table:
     numbers = [number for number in filled if not COMMENT.match(lines[number])]
     last = [lines[number] for number in numbers[-JUDGED:]]
     separator = max(SEPARATORS, key=lambda each: _count_numbers(_split(last, each)))
-    widths = Counter(len(row) for row in _split(last, separator) if _count_numbers([row]))
+    judged = list(_split(last, separator))
+    widths = Counter(len(row) for row in judged if _count_numbers([row]))
     if not widths:
         raise SegpipeError(f"{path} has no rows of two or more numbers")
     width = max(widths, key=lambda each: (widths[each], each))
-    even = [row for row in _split(last, separator) if len(row) == width]
+    even = [row for row in judged if len(row) == width]
     numeric = [_mostly_numbers(column) for column in zip(*even, strict=True)]
 
     def numbers_in(row: list[str]) -> int:

@@ -66,7 +66,7 @@ class RunFolder:
     def store(self, record: Record, files: Mapping[str, bytes]) -> None:
         """Write the files, and remove those of the place's last record that they do not replace."""
         for name in files:
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+            if _is_outside(name):
                 raise SegpipeError(f"a task may not write {name}, which is outside its folder")
             if name not in self._own and (self.path / name).exists():
                 raise SegpipeError(
@@ -112,10 +112,7 @@ class RunFolder:
                 for path in (self.path / RECORDS).glob("*.job")
             )
             self.records = {record.place: record for record in records}
-            names = (
-                PurePosixPath(name) for record in self.records.values() for name in record.files
-            )
-            if any(name.is_absolute() or ".." in name.parts for name in names):
+            if any(_is_outside(name) for record in self.records.values() for name in record.files):
                 raise ValueError
         except (ValueError, TypeError, KeyError) as error:
             raise SegpipeError(
@@ -126,6 +123,11 @@ class RunFolder:
                 f"{self.path} holds the results of another config, {run['config']}; "
                 "choose another folder"
             )
+
+
+def _is_outside(name: str) -> bool:
+    path = PurePosixPath(name)
+    return path.is_absolute() or ".." in path.parts
 
 
 def _new_path(name: str) -> Path:

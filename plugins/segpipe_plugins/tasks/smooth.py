@@ -78,9 +78,10 @@ class Smooth(Task):
         )
         tangents = np.asarray(solution.models)[solution.labels]
         pieces, centred = _pieces(scale, tangents, sigma), values - sample.mean(axis=0)
-        nearest = KDTree(sample).query(values)[1]
         if len(sample) < len(ordered) and pieces.any():
             nearest = np.flatnonzero(pieces)[KDTree(sample[pieces > 0]).query(values)[1]]
+        else:
+            nearest = KDTree(sample).query(values)[1]
         normals, labels = tangents[nearest, :-1], pieces[nearest]
         distances = (normals * centred).sum(axis=1) + tangents[nearest, -1]
         if len(sample) < len(ordered):

@@ -40,7 +40,8 @@ def decode(streams: Streams, colours: Array) -> None:
 
 def code_tile(meter: Meter, planes: Ints, count: int, diaries: Ints | None = None) -> Ints:
     coder, (channels, height, width) = meter.coder, planes.shape
-    given, frames, errors = framed(planes), *np.zeros((2, *framed(planes).shape), np.int32)
+    given = framed(planes)
+    frames, errors = np.zeros((2, *given.shape), np.int32)
     shape = -(-height // BLOCK), -(-width // BLOCK)
     diaries = np.zeros((channels, 0, 0), np.int32) if diaries is None else diaries
     for channel in range(channels):

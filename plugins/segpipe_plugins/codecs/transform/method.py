@@ -179,12 +179,10 @@ def _principal_axes(colours: Array) -> tuple[Ints, Ints]:
 def _to_colours(header: Header, planes: Ints, fixes: Ints, colours: Array) -> None:
     shift = (STEP_UNIT * AXIS_UNIT * GAIN_UNIT * UNIT * FINENESS).bit_length() - 1
     starts = (2 * header.means * level_size(colours) + 1) << shift - 1
-    factors, row = header.axes * header.step, np.empty(colours.shape[1:], np.int32)
+    factors, sums = header.axes * header.step, np.empty(colours.shape[1], np.int64)
     pixels = np.empty(colours.shape, np.uint16)
     top = 255 * level_size(colours)
-    _rotate(
-        planes, fixes, header.gains, factors, starts, shift, top, np.empty(len(row), "i8"), pixels
-    )
+    _rotate(planes, fixes, header.gains, factors, starts, shift, top, sums, pixels)
     colours[:] = pixels
 
 
