@@ -18,8 +18,9 @@ from measuring import in_new_process, megabytes, row, table, timed
 from PIL import Image
 
 import segpipe
+from segpipe.coding.distortion import psnr
 from segpipe.files.images import read_image
-from segpipe.report.curves import Curve, bd_rate, psnr
+from segpipe.report.curves import Curve, bd_rate
 from segpipe_plugins.codecs.peers import Avif
 
 QUALITIES = 25, 45, 65, 82

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from segpipe.competing import OneOf
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
 from segpipe.contracts.plugin import Plugin
@@ -15,7 +14,8 @@ from segpipe.contracts.task import Task
 from segpipe.energy import Energy
 from segpipe.errors import SegpipeError
 from segpipe.sites import Sites
-from segpipe.summed import summed
+from segpipe.terms.competing import OneOf
+from segpipe.terms.summed import summed
 
 LONGEST_LIST = 6  # That the printed energy spells out.
 

@@ -10,8 +10,8 @@ import numpy as np
 from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.codebook import typical
 from segpipe.errors import SegpipeError
-from segpipe.features import Feature, Features, feature_image
 from segpipe.grids import grid_edges
+from segpipe.imaging.features import Feature, Features, feature_image
 
 T = TypeVar("T")
 

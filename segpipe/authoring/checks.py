@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from segpipe.arrays import Array, Floats
 from segpipe.authoring import trials
 from segpipe.blame import explained
+from segpipe.coding.distortion import psnr
 from segpipe.config import layers
 from segpipe.config.plan import Plan
 from segpipe.config.validate import build
@@ -29,7 +30,6 @@ from segpipe.files.disk import as_json
 from segpipe.files.images import Picture, encode_image
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
-from segpipe.report.curves import psnr
 from segpipe.shipped import presets
 
 Subject = Plugin | type[Plugin] | layers.Source

@@ -10,7 +10,7 @@ from segpipe.registry import Registry
 from segpipe.shipped import presets
 
 
-def schema() -> dict[str, Any]:
+def config_schema() -> dict[str, Any]:
     registry = Registry()
     references, shared = models_json_schema([(plugin, "validation") for plugin in registry.offers])
     definitions = shared["$defs"]

@@ -5,7 +5,6 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
-from segpipe.competing import OneOf
 from segpipe.config.nodes import Node
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
@@ -16,6 +15,7 @@ from segpipe.contracts.task import Task
 from segpipe.errors import SegpipeError, suggest
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
+from segpipe.terms.competing import OneOf
 
 P = TypeVar("P", bound=Plugin)
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from segpipe.arrays import Array, Ints
+from segpipe.coding.distortion import psnr
 from segpipe.coding.quality import Quality
 from segpipe.coding.tiles import colour_channels
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError
 from segpipe.files.images import Picture
-from segpipe.report.curves import psnr
 
 if TYPE_CHECKING:
     from segpipe.pipeline import Pipeline

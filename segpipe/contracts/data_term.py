@@ -9,7 +9,7 @@ import numpy as np
 from segpipe.arrays import Array, Floats, Matrix
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError
-from segpipe.features import Feature, Features
+from segpipe.imaging.features import Feature, Features
 from segpipe.sites import Sites
 
 Model = Any

@@ -11,10 +11,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from segpipe.arrays import Array, Floats, Ints
+from segpipe.graphcut.ledger import PROGRESS, SUBSET, Ledger, connect_subsets, label_gain
 from segpipe.graphcut.problem import INDEX, ROUNDING, Graph, LabelCosts, Problem, pair_cost
 from segpipe.graphcut.region import (
     ANY_LABEL,
-    STAYS,
     SWITCHES,
     UNDECIDED,
     UNSEEN,
@@ -34,11 +34,6 @@ SITES_PER_CALL = 200_000
 STRETCH = 1 << 16
 
 DONE, PAUSED, NEEDS_CUT = range(3)
-PROGRESS = np.dtype(
-    [(name, np.int64) for name in ("turn", "turns", "swaps", "first_word", "end_word")]
-    + [("gain", float)]
-)
-SUBSET = np.dtype([("usage", np.int64), ("leaving", np.int64), ("node", np.int64)])
 
 
 class Effort(NamedTuple):
@@ -52,16 +47,6 @@ class Effort(NamedTuple):
 
 # Between two exact sweeps, this settles most of what the first one stirred up.
 FOLLOW_UP = Effort(sweeps=8, rings=8)
-
-
-class Ledger(NamedTuple):
-    """Where the moves stand."""
-
-    progress: Array  # One PROGRESS record.
-    order: Ints  # Labels, in the order of their turns.
-    fees: Floats  # For each label, the most that its going out of use saves.
-    stakes: Floats  # The same in this move: zero unless the label is fragile.
-    subsets: Array  # For each subset: its sites, those that may leave it now, and its node.
 
 
 class Mover:
@@ -139,7 +124,7 @@ def _advance(
     budget = SITES_PER_CALL
     while True:
         switching = region.members[: _read_cut(region, network)]
-        gain = _label_gain(problem.label_costs, labels, region, ledger, switching)
+        gain = label_gain(problem.label_costs, labels, region, ledger, switching)
         gain += _local_gain(problem, labels, region, switching)
         if gain > 0:
             ledger.progress[0]["gain"] += gain
@@ -154,7 +139,7 @@ def _advance(
         grow(problem, labels, seeds.outlooks, region)
         decide(problem, labels, seeds.outlooks, ledger.stakes, region)
         connect(problem, labels, region, network)
-        _connect_subsets(problem.label_costs, labels, region, network, ledger)
+        connect_subsets(problem.label_costs, labels, region, network, ledger)
         for node in range(move["nodes"]):
             if network.rise[node] < 0:  # With no such node, the best cut switches none.
                 return NEEDS_CUT, move["nodes"], move["arcs"]
@@ -203,58 +188,6 @@ def _take_seeds(costs: Array, labels: Ints, seeds: Seeds, region: Region, ledger
         count += is_seed
     move["alpha"], move["donor"], move["seen"], move["members"] = alpha, donor, count, count
     return True
-
-
-@step
-def _label_gain(
-    label_costs: LabelCosts, labels: Ints, region: Region, ledger: Ledger, sites: Ints
-) -> float:
-    """The label costs saved if those of the sites that may switch do, counted in `leaving`."""
-    (first, memberships, costs), subsets = label_costs, ledger.subsets
-    alpha, gain = region.move[0]["alpha"], 0.0
-    for subset in range(len(costs)):
-        subsets[subset]["leaving"] = 0
-    for site in sites:
-        for entry in range(first[labels[site]], first[labels[site] + 1]):
-            subsets[memberships[entry]]["leaving"] += region.state[site] != STAYS
-    for subset in memberships[first[alpha] : first[alpha + 1]]:
-        subsets[subset]["leaving"] = 0
-        if len(sites) and subsets[subset]["usage"] == 0:
-            gain -= costs[subset] * (1 + ROUNDING)
-    for subset in range(len(costs)):
-        if 0 < subsets[subset]["leaving"] == subsets[subset]["usage"]:
-            gain += costs[subset] * (1 - ROUNDING)
-    return gain
-
-
-@step
-def _connect_subsets(
-    label_costs: LabelCosts, labels: Ints, region: Region, network: Network, ledger: Ledger
-) -> None:
-    """Add a node for each subset that may go out of use.
-
-    The node saves the subset's cost by switching, and pays it back if any of its sites stays.
-    """
-    (first, memberships, costs), move = label_costs, region.move[0]
-    members = region.members[: move["members"]]
-    _label_gain(label_costs, labels, region, ledger, members)
-    for index in range(len(costs)):
-        subset = ledger.subsets[index]
-        subset["node"] = move["nodes"] if 0 < subset["leaving"] == subset["usage"] else -1
-        if subset["node"] >= 0:
-            network.rise[move["nodes"]] = -costs[index]
-            move["nodes"] += 1
-    for site in members:
-        for entry in range(first[labels[site]], first[labels[site] + 1]):
-            tail, head = region.state[site], ledger.subsets[memberships[entry]]["node"]
-            if tail >= 0 and head >= 0:
-                arc = move["arcs"]
-                network.ends[0, arc], network.ends[1, arc] = tail, head
-                network.capacities[0, arc], network.capacities[1, arc] = (
-                    costs[memberships[entry]],
-                    0,
-                )
-                move["arcs"] += 1
 
 
 @step

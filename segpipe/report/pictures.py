@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from segpipe.arrays import Array, Bools, Ints
+from segpipe.imaging.filters import thumbnail
 
 _GOLDEN = (5**0.5 - 1) / 2
 _OUTLINE = (255, 235, 0)
@@ -54,11 +55,3 @@ def preview(rgb: Array) -> bytes:
     """A JPEG file, small enough for a page of many."""
     Image.fromarray(thumbnail(rgb)).save(file := io.BytesIO(), "jpeg", quality=90, subsampling=0)
     return file.getvalue()
-
-
-def thumbnail(rgb: Array, longest: int = 900) -> Array:
-    shrink = longest / max(rgb.shape[:2])
-    if shrink >= 1:
-        return rgb
-    size = [max(1, round(side * shrink)) for side in rgb.shape[1::-1]]
-    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)

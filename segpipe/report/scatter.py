@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.report.pictures import thumbnail
+from segpipe.imaging.filters import thumbnail
 
 MOST_SHOWN = 40_000
 INCHES = 6.0

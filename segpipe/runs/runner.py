@@ -1,14 +1,13 @@
 """Running every input under every point of a config, and writing the run's folder."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segpipe import parallel
-from segpipe.blame import blaming, cause
+from segpipe.blame import blaming
 from segpipe.config.layers import Source, identify
 from segpipe.config.nodes import Node
 from segpipe.config.plan import Plan
@@ -16,9 +15,10 @@ from segpipe.config.validate import dump
 from segpipe.contracts.task import Row
 from segpipe.errors import SegpipeError
 from segpipe.runs import workers
+from segpipe.runs.batch import Batch, Listener
 from segpipe.runs.folder import Record, RunFolder
 from segpipe.runs.inputs import PathName, inputs_of
-from segpipe.runs.parcel import Parcel, Result, digest
+from segpipe.runs.parcel import digest
 from segpipe.runs.summary import PREVIEWS, Slot, slots_of, write_config, write_summary
 
 if TYPE_CHECKING:
@@ -45,16 +45,6 @@ class Run:
         from segpipe.report.figures import render
 
         return render(self.figure())
-
-
-@dataclass(frozen=True)
-class Listener:
-    """Hears a run as it goes."""
-
-    say: Callable[[str], None] = lambda message: None
-    # Takes how many jobs are done, and how many there are to do.
-    progress: Callable[[float, int], None] = lambda done, jobs: None
-    on_start: Callable[[], None] | None = None  # Called in each worker's process.
 
 
 def run(
@@ -99,7 +89,7 @@ def execute(
             return workers.here(lambda share: listener.progress(share, 1))
         return workers.processes(min(jobs or parallel.cores(), len(slots)), listener.on_start)
 
-    _Batch(plan, paths, folder, listener, records).work(slots, connect)
+    Batch(plan, paths, folder, listener, records).work(slots, connect)
     failures = [_failure(slot, error) for slot in slots if (error := records[slot.place].error)]
     result = Run(folder.path)
     if len(failures) < len(slots) or len(slots) > 1 or folder.records:
@@ -111,82 +101,6 @@ def execute(
         more = f" ({len(failures)} of {len(slots)} jobs failed)" if len(slots) > 1 else ""
         raise SegpipeError(failures[0] + more)
     return result
-
-
-@dataclass
-class _Batch:
-    plan: Plan
-    paths: list[tuple[Path, ...]]
-    folder: RunFolder
-    listener: Listener
-    records: dict[str, Record]  # For each slot's place; filled in as the jobs end.
-    done: int = 0
-    kept: int = 0  # Done by an earlier run.
-
-    def work(
-        self, slots: list[Slot], connect: Callable[[], AbstractContextManager[workers.Workers]]
-    ) -> None:
-        pending: dict[Future[Result], tuple[Slot, str]] = {}
-
-        def collect(leave: int) -> None:
-            while len(pending) > leave:
-                for future in wait(pending, return_when=FIRST_COMPLETED).done:
-                    error = future.exception()
-                    self._finish(
-                        *pending.pop(future),
-                        Result(error=cause(error)) if error else future.result(),
-                    )
-
-        with ExitStack() as stack:
-            pool = None
-            for slot in slots:
-                try:
-                    parcel = Parcel.of(
-                        slot.views, self.plan.pipelines[slot.point], self.plan.plugins
-                    )
-                except SegpipeError as error:
-                    self._finish(slot, "", Result(error=str(error)))
-                    continue
-                if self.folder.is_done(slot.place, key := parcel.key()):
-                    self.records[slot.place], self.kept = (
-                        self.folder.records[slot.place],
-                        self.kept + 1,
-                    )
-                    continue
-                pool = pool or stack.enter_context(connect())
-                pending[pool.submit(parcel)] = slot, key
-                collect(pool.room() - 1)
-            collect(0)
-        if self.kept:
-            self.listener.say(f"{self.kept} of {len(slots)} jobs were done already")
-
-    def _finish(self, slot: Slot, key: str, result: Result) -> None:
-        """A job that fails leaves the files of an earlier success as they are, but not as done."""
-        outcome, record = result.outcome, self.records[slot.place]
-        if result.error:
-            record = replace(record, error=result.error)
-        else:
-            if ":config" not in self.folder.records:
-                write_config(self.plan, self.paths, self.folder)
-            files = outcome.files | dict(zip(PREVIEWS, result.previews, strict=False))
-            record = replace(
-                record,
-                key=key,
-                rows=outcome.rows,
-                message=outcome.message,
-                energies=outcome.energies,
-            )
-            self.folder.store(
-                record, {str(PurePosixPath(slot.place, n)): data for n, data in files.items()}
-            )
-            record = self.folder.records[slot.place]
-        self.records[slot.place], self.done = record, self.done + 1
-        if not result.error or len(self.records) > 1:
-            said = f"failed: {result.error}" if result.error else outcome.message
-            self.listener.say(
-                f"{slot.views[0].name}{f' [{slot.point}]' * bool(slot.point)}: {said}"
-            )
-        self.listener.progress(self.done, len(self.records) - self.kept)
 
 
 def _blank_records(

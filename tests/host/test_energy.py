@@ -5,7 +5,7 @@ from scenes import planted
 import segpipe
 from segpipe import Energy, Sites, groups
 from segpipe.graphcut.problem import evaluate
-from segpipe.summed import summed
+from segpipe.terms.summed import summed
 from segpipe_plugins import Gaussian, Histogram, LabelCost, Pearl, Potts, TruncatedLinear
 
 
@@ -67,7 +67,7 @@ def test_cells_and_chunks_change_neither_the_energy_nor_its_differences(terms, c
     )
     models = energy.fit(groups.by_label(first[cells]))
     expected = [float(energy.evaluate(models, labels[cells])) for labels in (first, second)]
-    monkeypatch.setattr("segpipe.energy.CHUNK", chunk)
+    monkeypatch.setattr("segpipe.terms.pricing.CHUNK", chunk)
     coarse = energy.with_term(energy.term).coarsen(cells)
     assert float(coarse.evaluate(coarse.fit(groups.by_label(first)), first)) == pytest.approx(
         expected[0], rel=1e-5

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from skimage import metrics
 
-from segpipe.report.curves import Curve, bd_rate, psnr
+from segpipe.coding.distortion import psnr
+from segpipe.report.curves import Curve, bd_rate
 from segpipe.report.scores import score
 
 

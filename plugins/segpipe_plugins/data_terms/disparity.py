@@ -8,7 +8,7 @@ from segpipe import SegpipeError, Sites
 from segpipe.arrays import Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.tangent_term import TangentTerm
-from segpipe.filters import blur
+from segpipe.imaging.filters import blur
 from segpipe_plugins.data_terms.tangents.matching import Matching
 from segpipe_plugins.data_terms.tangents.views import (
     FIT_LIMITS,

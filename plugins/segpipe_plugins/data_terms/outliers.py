@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 from segpipe import DataTerm, Sites
 from segpipe.arrays import Floats
 from segpipe.contracts.data_term import Model
-from segpipe_plugins.data_terms.shapes.cloud import Scene
+from segpipe_plugins.data_terms.shapes.cloud import Box
 
 
 class Outliers(DataTerm):
@@ -31,7 +31,7 @@ class Outliers(DataTerm):
     def prepare(self, sites: Sites, rng: np.random.Generator) -> "Outliers":
         term = self.model_copy()
         own = sites if sites.image is None else Sites.of_points(self.samples(sites))
-        term._bits = (Scene.of(own).bits if self.cost is None else self.cost) + self.extra
+        term._bits = (Box.of(own).bits if self.cost is None else self.cost) + self.extra
         return term
 
     def fit(self, samples: Floats, weights: Floats) -> Model:

@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat
 from segpipe import Sites, codebook
 from segpipe.arrays import Floats, Ints
 from segpipe.contracts.plugin import Options
-from segpipe.features import Feature
-from segpipe.filters import blur, enlarge_smoothly, highest, steepness
+from segpipe.imaging.features import Feature
+from segpipe.imaging.filters import blur, enlarge_smoothly, highest, steepness
 
 # Added to a cue's typical size, so that rounding in a flat image is not blown up into boundaries.
 FAINT = 0.1

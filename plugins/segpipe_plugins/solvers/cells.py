@@ -8,9 +8,9 @@ from segpipe import Energy
 from segpipe.agglomerate import superpixels
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
-from segpipe.features import Feature
 from segpipe.graphcut import band
 from segpipe.graphcut.problem import Graph
+from segpipe.imaging.features import Feature
 
 # The weight of edges that are there only to say who is a neighbour: too small to change a sum.
 WEIGHTLESS = 1e-300

@@ -51,8 +51,7 @@ class Hierarchy(NamedTuple):
 
 def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
     fee = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
-    if energy.sums is not None:  # The sites play no further part, and are slow to keep track of.
-        energy = replace(energy, cells=np.zeros(1, int))
+    energy = replace(energy, pricing=energy.pricing.for_cells_only())
     members = names = np.arange(len(energy))
     own, heights = energy.rough_costs(groups.by_label(members)), np.zeros(len(energy))
     known, pairs, strengths = _Unions(), [np.empty((2, 0), np.intp)], [np.empty(0)]

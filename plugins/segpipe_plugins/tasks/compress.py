@@ -6,11 +6,12 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from segpipe import Codec, Job, Outcome, Pipeline, Task
 from segpipe.arrays import Array
+from segpipe.coding.distortion import psnr
 from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
 from segpipe.files.images import Picture, encode_image, read_image
-from segpipe.report.curves import psnr
-from segpipe.report.pictures import as_rgb, label_colours, thumbnail
+from segpipe.imaging.filters import thumbnail
+from segpipe.report.pictures import as_rgb, label_colours
 
 
 class Measured(NamedTuple):

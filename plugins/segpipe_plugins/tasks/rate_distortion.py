@@ -7,13 +7,15 @@ import numpy as np
 from segpipe import Codec, Job, Outcome, SegpipeError, Task
 from segpipe.arrays import Array
 from segpipe.coding.container import storable_pixels
+from segpipe.coding.distortion import ssim
 from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import Picture, decode_image, encode_image, read_image
+from segpipe.imaging.filters import thumbnail
 from segpipe.report.comparison import CURVES, USUAL_ANCHOR, Comparison
-from segpipe.report.curves import Curve, ssim
-from segpipe.report.pictures import as_rgb, thumbnail
+from segpipe.report.curves import Curve
+from segpipe.report.pictures import as_rgb
 from segpipe.runs.inputs import folder_names
 from segpipe_plugins.tasks.compress import Measured, measure, series_names
 

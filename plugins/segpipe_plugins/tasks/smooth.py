@@ -13,7 +13,7 @@ from segpipe.files.points import as_points, encode_ply, in_order
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.shown import Shown
 from segpipe_plugins.data_terms.tangent import Tangent
-from segpipe_plugins.data_terms.tangents.scale import MOST_NEAR, Noise, Scale
+from segpipe_plugins.data_terms.tangents.scale import MOST_NEAR, Grain, Scale
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +68,7 @@ class Smooth(Task):
         values = as_points(data, term.coordinates(), self.columns).values
         sample = ordered = in_order(values, distinct=True)[0]
         # Where very many points lie within the noise, a sample says as much.
-        if (share := MOST_NEAR / max(Noise.of(ordered).near, 1)) < 1:
+        if (share := MOST_NEAR / max(Grain.of(ordered).near, 1)) < 1:
             sample = ordered[pipeline.rng().random(len(ordered)) < max(share, 500 / len(ordered))]
         energy = pipeline.energy(Sites.of_points(sample))
         solution, scale, sigma = (

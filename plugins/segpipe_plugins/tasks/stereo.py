@@ -8,9 +8,10 @@ from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Task
 from segpipe.arrays import Array, Bools, Floats
 from segpipe.files.images import Picture, as_picture, encode_image, encode_pfm
 from segpipe.graphcut.problem import EnergyParts
-from segpipe.report.pictures import as_rgb, thumbnail
+from segpipe.imaging.filters import thumbnail
+from segpipe.imaging.scene import Scene
+from segpipe.report.pictures import as_rgb
 from segpipe.report.shown import Shown
-from segpipe.scene import Scene
 from segpipe_plugins.data_terms.disparity import heights
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ import numpy as np
 
 from segpipe import parallel
 from segpipe.arrays import Array, Floats, Ints
+from segpipe.coding.distortion import squared_error
 from segpipe.coding.tiles import tiles
-from segpipe.report.curves import squared_error
 from segpipe_plugins.codecs.method import Coded, Draft, Meter, Streams, level_size
-from segpipe_plugins.codecs.palette.search import Shades, Tile, design, label, summarise
+from segpipe_plugins.codecs.palette.search import Shaded, Shades, design, label, summarise
 from segpipe_plugins.codecs.pixels import table
 from segpipe_plugins.codecs.pixels.repeats import code_repeats
 from segpipe_plugins.codecs.pixels.table import Indexed
@@ -24,8 +24,8 @@ class Encoder:
         self.colours, self.spans = colours, tiles(colours.shape)
 
     @cached_property
-    def tiles(self) -> list[Tile]:
-        return parallel.each(lambda span: Tile.of(self.colours[span]), self.spans)
+    def tiles(self) -> list[Shaded]:
+        return parallel.each(lambda span: Shaded.of(self.colours[span]), self.spans)
 
     @cached_property
     def summary(self) -> tuple[Shades, Floats]:

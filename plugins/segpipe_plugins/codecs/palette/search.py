@@ -44,13 +44,13 @@ class Shades(NamedTuple):
         return squared_distances(self.colours, palette) * self.counts[:, None].astype(np.float32)
 
 
-class Tile(NamedTuple):
+class Shaded(NamedTuple):
     shades: Shades
     indices: Ints  # Each pixel's shade.
     novelty: Floats
 
     @classmethod
-    def of(cls, colours: Array) -> "Tile":
+    def of(cls, colours: Array) -> "Shaded":
         keys, novel = packed(colours).ravel(), novelty(colours)
         starts = np.flatnonzero(np.diff(keys, prepend=-1))  # Sorting runs is far quicker.
         _, firsts, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
@@ -95,7 +95,7 @@ def design(shades: Shades, candidates: Floats, price: float) -> tuple[Floats, Fl
     return palette.colours, bits
 
 
-def label(tile: Tile, palette: Floats, bits: Floats, price: float) -> Ints:
+def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
     """Each pixel takes its nearest colour, and then the novel ones make expansion moves."""
     nearest = codebook.nearest(tile.shades.colours, palette.astype(np.float32))
     labels = nearest.astype(INDEX).take(tile.indices).ravel()

@@ -8,8 +8,8 @@ from segpipe import Energy, groups, parallel
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.coding.arithmetic import Coder, code_signed
 from segpipe.coding.container import damaged
+from segpipe.coding.distortion import squared_error
 from segpipe.coding.tiles import Tile, tiles
-from segpipe.report.curves import squared_error
 from segpipe_plugins.codecs.method import (
     Coded,
     Draft,

@@ -16,8 +16,8 @@ from pydantic import SkipValidation
 from segpipe import DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.contracts.data_term import Model
-from segpipe.features import POINTWISE
 from segpipe.groups import by_label, compact
+from segpipe.imaging.features import POINTWISE
 from segpipe.jit import kernel
 
 MOST_COLOURS = 4096

@@ -18,9 +18,9 @@ from segpipe.coding.arithmetic import (
     estimate,
     new_counts,
 )
-from segpipe.coding.label_map import code_labels
 from segpipe.coding.tiles import colour_channels
 from segpipe.jit import int64, kernel
+from segpipe_plugins.codecs.regions.label_map import code_labels
 
 # Regions share counts beyond this many (region, branch) pairs, which bounds the decoder's memory.
 MOST_CONTEXTS = 4_194_301

@@ -7,9 +7,9 @@ import numpy as np
 from segpipe import parallel
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.coding.arithmetic import Coder
+from segpipe.coding.distortion import squared_error
 from segpipe.coding.tiles import Tile, tiles
 from segpipe.jit import kernel
-from segpipe.report.curves import squared_error
 from segpipe_plugins.codecs.expert import Expert
 from segpipe_plugins.codecs.method import (
     Draft,

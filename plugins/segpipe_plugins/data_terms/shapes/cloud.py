@@ -12,16 +12,16 @@ STRAY = 0.01  # The share of the points, at each end of each axis, that may lie 
 THINNEST = 0.1  # No side of the scene's box is less than this share of the longest.
 
 
-class Scene(NamedTuple):
-    """The box that the points fill."""
+class Box(NamedTuple):
+    """The scene: the box that the points fill."""
 
     centre: Floats
     size: float  # The root mean square of its sides.
     bits: float  # log2 of its volume.
 
     @classmethod
-    def of(cls, sites: Sites) -> "Scene":
-        def measure() -> Scene:
+    def of(cls, sites: Sites) -> "Box":
+        def measure() -> Box:
             ordered = np.sort(sites.samples.T.astype(float))
             stray = int(STRAY * len(sites))
             low, high = ordered[:, stray], ordered[:, -1 - stray]

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from segpipe import DataTerm, SegpipeError, Sites
 from segpipe.arrays import Bools, Floats
 from segpipe.contracts.data_term import Model
-from segpipe_plugins.data_terms.shapes.cloud import Cloud, Scene, Spread
+from segpipe_plugins.data_terms.shapes.cloud import Box, Cloud, Spread
 from segpipe_plugins.data_terms.shapes.noise import Family, Noise
 
 # Along each of its axes, a model's points are even up to PLATEAU standard deviations from their
@@ -86,11 +86,11 @@ class Shape(DataTerm):
             raise SegpipeError(f"data term '{self.name}' fits points; use it with `task: fit`")
         share = min(1, (self.extent_points or len(sites)) / len(sites))
         term = self.model_copy(update={"extent": self.extent * math.sqrt(share)})
-        return term.knowing(scene=Scene.of(sites), samples=None)
+        return term.knowing(scene=Box.of(sites), samples=None)
 
     @property
-    def scene(self) -> Scene:
-        scene: Scene = self.state["scene"]
+    def scene(self) -> Box:
+        scene: Box = self.state["scene"]
         return scene
 
     def embed(self, samples: Floats) -> Floats:

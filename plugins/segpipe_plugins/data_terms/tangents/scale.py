@@ -19,12 +19,12 @@ MOST_SUPPORT = 180
 SUPPORT_BUDGET = 6_000_000  # For all the points' supports together.
 
 
-class Noise(NamedTuple):
+class Grain(NamedTuple):
     sigma: float
     near: int  # How many points are within REACH sigmas of one.
 
     @classmethod
-    def of(cls, points: Floats) -> "Noise":
+    def of(cls, points: Floats) -> "Grain":
         """From fits to ever sparser samples, until those are thin. Medians pass over outliers."""
         from scipy.spatial import KDTree
 
@@ -50,7 +50,7 @@ class Noise(NamedTuple):
 
 class Scale(NamedTuple):
     points: Floats  # About their mean.
-    noise: Noise
+    noise: Grain
     nearest: Ints  # (points, support), from each itself.
     edges: Ints
     edge_length: float
@@ -58,7 +58,7 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, sites: Sites) -> "Scale":
         def measure() -> Scale:
-            points, noise = sites.samples - sites.samples.mean(axis=0), Noise.of(sites.samples)
+            points, noise = sites.samples - sites.samples.mean(axis=0), Grain.of(sites.samples)
             support = max(
                 min(MOST_SUPPORT, SUPPORT_BUDGET // len(points), len(points) // 6), LEAST_NEAR
             )

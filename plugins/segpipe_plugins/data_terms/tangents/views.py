@@ -5,8 +5,8 @@ import numpy as np
 
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
+from segpipe.imaging.filters import thumbnail
 from segpipe.jit import kernel
-from segpipe.report.pictures import thumbnail
 
 BLOCK = 3
 RANGE_SIDE = 500  # The range is judged on views this small,

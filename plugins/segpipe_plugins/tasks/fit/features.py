@@ -9,8 +9,8 @@ import numpy as np
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
 from segpipe.files.images import Picture
-from segpipe.report.pictures import thumbnail
-from segpipe.scene import Scene
+from segpipe.imaging.filters import thumbnail
+from segpipe.imaging.scene import Scene
 
 MATCHING_SIDE = 2000
 MOST_FEATURES = 10_000

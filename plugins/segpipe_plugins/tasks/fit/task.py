@@ -13,9 +13,9 @@ from segpipe.contracts.task import Row, beside
 from segpipe.files import images, points
 from segpipe.files.disk import as_json, columns_as_csv
 from segpipe.files.points import Points, as_points
+from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import as_rgb
 from segpipe.report.scores import misclassification
-from segpipe.scene import Scene
 from segpipe_plugins.tasks.fit.features import edge_points, matches
 from segpipe_plugins.tasks.fit.result import Fitting
 from segpipe_plugins.tasks.fit.solving import fitted

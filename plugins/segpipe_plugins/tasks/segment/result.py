@@ -11,9 +11,9 @@ from segpipe import DataTerm
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.graphcut.problem import EnergyParts
+from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import outlined
 from segpipe.report.shown import Shown
-from segpipe.scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,10 +14,10 @@ from segpipe.contracts.task import beside
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import Picture, as_picture, encode_image, read_image
 from segpipe.files.labels import encode_labels, read_truths
-from segpipe.report.pictures import thumbnail
+from segpipe.imaging.filters import thumbnail
+from segpipe.imaging.resampling import enlarge, place_boundaries, working_sites
+from segpipe.imaging.scene import ChannelAxis, Scene
 from segpipe.report.scores import score
-from segpipe.resampling import enlarge, place_boundaries, working_sites
-from segpipe.scene import ChannelAxis, Scene
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 from segpipe_plugins.tasks.segment.detail import adapted, for_regions
 from segpipe_plugins.tasks.segment.result import Segmentation

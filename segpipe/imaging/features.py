@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from segpipe.arrays import Array, Floats
-from segpipe.filters import blur, derivatives
+from segpipe.imaging.filters import blur, derivatives
 
 
 class Feature(StrEnum):

@@ -50,6 +50,15 @@ def resize(image: Array, shape: tuple[int, ...], method: int = cv2.INTER_AREA) -
     return np.ascontiguousarray(image)
 
 
+def thumbnail(image: Array, longest: int = 900) -> Array:
+    """A flat image of any type, shrunk if a side is longer than `longest`."""
+    shrink = longest / max(image.shape[:2])
+    if shrink >= 1:
+        return image
+    size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
 def enlarge_smoothly(image: Array, shape: tuple[int, ...]) -> Floats:
     return resize(image, shape, cv2.INTER_LINEAR)
 

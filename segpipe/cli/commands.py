@@ -1,0 +1,161 @@
+"""What each command does. Each imports what it needs, so that `--help` is quick."""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+
+from segpipe.errors import SegpipeError, suggest
+
+
+def run(options: argparse.Namespace) -> None:
+    """Run a config on some inputs, and write a folder of results."""
+    from tqdm import tqdm
+
+    from segpipe.config.layers import parse_assignment
+    from segpipe.runs.batch import Listener
+    from segpipe.runs.runner import execute
+
+    settings = options.set + ([f"seed={options.seed}"] if options.seed is not None else [])
+    _announce_compiling()
+    shape = "{percentage:3.0f}%|{bar}| {n:.0f}/{total} jobs, {elapsed} gone, {remaining} to go"
+    with tqdm(
+        total=1, bar_format=shape, leave=False, disable=None, miniters=0, smoothing=0.05
+    ) as bar:
+
+        def advance(done: float, jobs: int) -> None:
+            bar.total = jobs
+            bar.update(done - bar.n)
+
+        assignments = list(map(parse_assignment, settings))
+        listener = Listener(tqdm.write, advance, _start_worker)
+        execute(
+            options.config,
+            options.inputs or None,
+            options.output,
+            assignments,
+            listener,
+            options.jobs,
+            options.scheduler,
+        )
+
+
+def encode(options: argparse.Namespace) -> None:
+    """Compress an image to a .sgp file."""
+    from segpipe import api
+    from segpipe.files import disk
+
+    _check_target(options.output, options.force)
+    _announce_compiling()
+    data = api.encode(options.input, options.psnr, options.bpp, lambda_=options.price)
+    disk.write(options.output, data)
+    print(f"{options.output}: {len(data):,} bytes")
+
+
+def decode(options: argparse.Namespace) -> None:
+    """Turn a .sgp file back into a PNG, TIFF or NPY image."""
+    from segpipe import api
+    from segpipe.files import disk, images
+
+    _check_target(options.output, options.force)
+    data = disk.read(options.input)
+    _announce_compiling()
+    try:
+        picture = api.decode_picture(data)
+    except SegpipeError as error:
+        raise SegpipeError(f"{options.input}: {error}") from error
+    disk.write(options.output, images.encode_image(picture, options.output.suffix))
+    print(f"{options.output}: {picture.pixels.shape[1]}x{picture.pixels.shape[0]} pixels")
+
+
+def plot(options: argparse.Namespace) -> None:
+    """Overlay the rate-distortion curves of runs and of CompressAI-style JSON files."""
+    from segpipe.files import disk
+    from segpipe.report.comparison import Comparison
+    from segpipe.report.figures import render
+
+    kind = options.output.suffix.lower().lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise SegpipeError(f"{options.output} must end in .png, .svg or .pdf")
+    comparison = Comparison.read(options.sources, options.anchor)
+    disk.write(options.output, render(comparison.figure(), kind))
+    print(f"{comparison}\nThe figure is {options.output}".strip())
+
+
+def plugins(options: argparse.Namespace) -> None:
+    """List the installed plugins, or show one's options."""
+    from segpipe.cli.listings import plugin_help, plugin_list, reference
+
+    listing = reference if options.markdown else plugin_list
+    print(plugin_help(options.name) if options.name else listing())
+
+
+def presets(options: argparse.Namespace) -> None:
+    """List the configs that come with segpipe, or print one."""
+    from segpipe import shipped
+
+    texts = {name: path.read_text("utf-8") for name, path in shipped.presets().items()}
+    if options.name is None:
+        for name, text in texts.items():
+            print(f"{name:19}{text.splitlines()[0].removeprefix('# ')}")
+    elif options.name in texts:
+        print(texts[options.name], end="")
+    else:
+        raise SegpipeError(f"unknown preset '{options.name}'; {suggest(options.name, texts)}")
+
+
+def new(options: argparse.Namespace) -> None:
+    """Write a working plugin, with a config and a test."""
+    from segpipe.authoring.scaffold import scaffold
+    from segpipe.files import disk
+
+    files = scaffold(options.kind, options.name, options.package)
+    for path in files:
+        _check_target(path, options.force)
+    for path, data in files.items():
+        disk.write(path, data)
+    config = next(path for path in files if path.suffix == ".yaml")
+    install = f"pip install -e ./{options.name} && " * options.package
+    print(f"Wrote {', '.join(map(str, files))}\nTry: {install}segpipe run {config}")
+
+
+def check(options: argparse.Namespace) -> None:
+    """Test plugins against their contracts, and say what to change."""
+    from segpipe.authoring import checks
+
+    _announce_compiling()
+    print("\n".join(f"{name}: passed" for name in checks.check(options.subject)))
+
+
+def schema(options: argparse.Namespace) -> None:
+    """Print a JSON Schema of configs, for an editor to complete them by."""
+    import json
+
+    from segpipe.config.schema import config_schema
+
+    print(json.dumps(config_schema(), indent=1))
+
+
+def _check_target(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise SegpipeError(f"{path} exists; pass --force to replace it")
+
+
+def quieten_decoders() -> None:
+    """They remark on harmless things, and what matters is an error of ours anyway."""
+    for library in "imagecodecs", "tifffile":
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+def _start_worker() -> None:
+    quieten_decoders()
+    _announce_compiling()
+
+
+def _announce_compiling() -> None:
+    from tqdm import tqdm
+
+    from segpipe.jit import on_first_compile
+
+    notice = "segpipe: compiling kernels; this happens once, and takes up to 25 s"
+    on_first_compile(lambda: tqdm.write(notice, sys.stderr))
