@@ -13,7 +13,8 @@ JOINING_SHARE = 0.7
 
 def join(count: int, tails: Ints, heads: Ints) -> tuple[Ints, int]:
     """The connected groups that these pairs make of `count` items, and how many there are."""
-    roots, groups = np.arange(count, dtype=INDEX), np.empty(count, INDEX)
+    roots = np.arange(count, dtype=INDEX)
+    groups = np.empty(count, INDEX)
     return groups, _number_groups(tails.astype(INDEX), heads.astype(INDEX), roots, groups)
 
 
@@ -24,7 +25,8 @@ def superpixels(graph: Graph, samples: Floats, count: int) -> Ints:
     small for small cells, so sizes stay even, but detail with high contrast survives.
     """
     cells: Ints = np.arange(len(samples), dtype=INDEX)
-    means, sizes = samples.astype(np.float32), np.ones(len(samples), np.float32)
+    means = samples.astype(np.float32)
+    sizes = np.ones(len(samples), np.float32)
     while len(sizes) > 1.1 * count:
         partners, losses = np.empty(len(sizes), INDEX), np.empty(len(sizes), np.float32)
         _pick_partners(graph, means, sizes, partners, losses)
@@ -35,7 +37,9 @@ def superpixels(graph: Graph, samples: Floats, count: int) -> Ints:
             break
         pooled = np.zeros((left, means.shape[1]), np.float32), np.zeros(left, np.float32)
         _pool(groups, means, sizes, *pooled)
-        (means, sizes), cells, graph = pooled, groups[cells], contract_graph(graph, groups, left)
+        means, sizes = pooled
+        cells = groups[cells]
+        graph = contract_graph(graph, groups, left)
     return cells
 
 

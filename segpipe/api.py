@@ -69,7 +69,8 @@ def encode(
     `psnr` is a floor in dB, `bpp` a ceiling in bits per pixel, and `lambda_` the bits that a unit
     of squared error is worth.
     """
-    quality, pipeline = Quality(psnr, bpp, lambda_), _pipeline("compress", {})
+    quality = Quality(psnr, bpp, lambda_)
+    pipeline = _pipeline("compress", {})
     return pipeline.codecs[0].meet(as_picture(image), quality, pipeline).data
 
 

@@ -27,20 +27,19 @@ def explained(error: BaseException) -> str:
 
 def blame(error: BaseException) -> str | None:
     """The innermost third-party plugin that was at work, and the last line of its author's."""
+    if isinstance(error, SegpipeError):
+        return None
     culprit = place = None
-    for frame, number in (
-        () if isinstance(error, SegpipeError) else traceback.walk_tb(error.__traceback__)
-    ):
-        owner, file = frame.f_locals.get("self"), frame.f_code.co_filename
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        owner = frame.f_locals.get("self")
+        file = frame.f_code.co_filename
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if package in _OURS:
             continue
         if isinstance(owner, Plugin) and package != "pydantic":
             culprit = owner
-        if culprit and (
-            culprit.__module__.partition(".")[0] == package
-            or not file.startswith((*_LIBRARIES, "<"))
-        ):
+        is_authors = not file.startswith((*_LIBRARIES, "<"))
+        if culprit and (is_authors or culprit.__module__.partition(".")[0] == package):
             place = f"{Path(file).name}:{number}, in `{linecache.getline(file, number).strip()}`"
     if culprit is None:
         return None

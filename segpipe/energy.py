@@ -161,7 +161,8 @@ class Energy:
         """The energy of a label for each cell. `data` is its data cost, if the caller has that."""
         if data is None:
             data = self.costs(groups.by_label(labels, len(models)), models).sum()
-        tables, label_costs = self.tables(models), self.label_costs(models)
+        tables = self.tables(models)
+        label_costs = self.label_costs(models)
         return energy_of(float(data), self.graph, tables, label_costs, labels.astype(INDEX))
 
 

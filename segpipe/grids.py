@@ -19,12 +19,11 @@ def grid_edges(shape: tuple[int, ...], diagonals: bool = False) -> Ints:
         around = itertools.product((-1, 0, 1), repeat=len(shape))
         steps += [step for step in around if step > (0,) * len(shape) and step not in steps]
     index = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
-    tails, heads = (
-        {-1: np.s_[1:], 0: np.s_[:], 1: np.s_[:-1]},
-        {-1: np.s_[:-1], 0: np.s_[:], 1: np.s_[1:]},
-    )
+    tails = {-1: np.s_[1:], 0: np.s_[:], 1: np.s_[:-1]}
+    heads = {-step: span for step, span in tails.items()}
     blocks = [[index[tuple(end[d] for d in step)] for end in (tails, heads)] for step in steps]
-    edges, done = np.empty((sum(tail.size for tail, _ in blocks), 2), np.uint32), 0
+    edges = np.empty((sum(tail.size for tail, _ in blocks), 2), np.uint32)
+    done = 0
     for tail, head in blocks:
         block = edges[done : done + tail.size].reshape(*tail.shape, 2)
         block[..., 0], block[..., 1] = tail, head

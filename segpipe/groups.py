@@ -18,9 +18,11 @@ def by_label(labels: Ints, count: int | None = None) -> Matrix:
 def from_members(members: Sequence[Ints] | Ints, size: int) -> Matrix:
     """A row for each list of sites. The lists may overlap."""
     if isinstance(members, np.ndarray):
-        starts, sites = np.arange(len(members) + 1) * members.shape[1], members.ravel()
+        starts = np.arange(len(members) + 1) * members.shape[1]
+        sites = members.ravel()
     else:
-        starts, sites = np.cumsum([0, *map(len, members)]), np.concatenate([[], *members])
+        starts = np.cumsum([0, *map(len, members)])
+        sites = np.concatenate([[], *members])
     indices = sites.astype(np.int32), starts.astype(np.int32)
     return sparse.csr_array((np.ones(len(sites)), *indices), (len(members), size))
 

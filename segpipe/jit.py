@@ -45,9 +45,8 @@ def step(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a few lines from an innermost loop into each kernel that calls them."""
-    return cast(
-        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return cast(Function, compiled)
 
 
 def on_first_compile(callback: Callable[[], None]) -> None:

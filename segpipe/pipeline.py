@@ -58,9 +58,8 @@ class Pipeline:
         """The energy and its solver, a line for each, with the options that are in effect."""
         wanted = "solver" in self.task.needs or any(codec.uses_energy for codec in self.codecs)
         if self.solver is None or not wanted:
-            return f"{_call(self.task)} by {', '.join(c.name for c in self.codecs)}".removesuffix(
-                " by "
-            )
+            codecs = ", ".join(codec.name for codec in self.codecs)
+            return f"{_call(self.task)} by {codecs}" if codecs else _call(self.task)
         terms = "\n  + ".join(map(_call, (*self.data_terms, *self.regularizers)))
         return f"E = {terms}\nby {_call(self.solver)}"
 

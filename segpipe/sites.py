@@ -54,11 +54,9 @@ class Sites:
     def pick(self, values: Array) -> Array:
         """The sites' values, from an array that has one for each pixel."""
         shape = self._image("a value for each pixel").shape[:-1]
-        return (
-            values.reshape(-1, *values.shape[len(shape) :])
-            if self.mask is None
-            else values[self.mask]
-        )
+        if self.mask is None:
+            return values.reshape(-1, *values.shape[len(shape) :])
+        return values[self.mask]
 
     def spread(self, values: Array) -> Array:
         """An array with a value for each pixel: its site's, or zero."""
@@ -106,7 +104,8 @@ class Sites:
 
     def near_pairs(self, count: int, mutual: bool) -> Ints:
         """(edges, 2): each site with its nearest; or with those only that count it among theirs."""
-        others, own = self.nearest(count)[1], np.arange(len(self))[:, None]
+        others = self.nearest(count)[1]
+        own = np.arange(len(self))[:, None]
         keys = np.sort((np.minimum(own, others) << 32 | np.maximum(own, others))[own != others])
         repeats = np.diff(keys, prepend=-1) == 0
         keys = keys[repeats if mutual else ~repeats]

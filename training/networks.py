@@ -13,7 +13,9 @@ ACTIVATION = 256  # The integer that stands for 1.
 
 def optimise(parameters, loss_of_batch, steps, rate, decay=0.02):
     """AdamW, warming up and then cooling linearly."""
-    parameters, start, recent = list(parameters), time.perf_counter(), []
+    parameters = list(parameters)
+    start = time.perf_counter()
+    recent = []
     optimiser = torch.optim.AdamW(parameters, rate, (0.9, 0.98), weight_decay=decay, fused=True)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min(1, (step + 1) / 200, 1.5 * (1 - step / steps))
@@ -100,7 +102,8 @@ def train_filter(name, images, depth, steps, side=48, count=12):
     """From (inputs, targets, weight) for each image. Inputs have a margin of `depth` squares."""
     widths = [network.LANES] * depth + [images[0][1].shape[2] if images else 12]
     layers = torch.nn.ModuleList(map(torch.nn.Conv2d, widths, widths[1:], [3] * depth))
-    layers, rng = layers.to(memory_format=torch.channels_last), np.random.default_rng(0)
+    layers = layers.to(memory_format=torch.channels_last)
+    rng = np.random.default_rng(0)
     layers[-1].weight.data *= 0
     layers[-1].bias.data *= 0
 

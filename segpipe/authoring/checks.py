@@ -31,6 +31,7 @@ from segpipe.files.images import Picture, encode_image
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 from segpipe.shipped import presets
+from segpipe.sites import Sites
 
 Subject = Plugin | type[Plugin] | layers.Source
 Faults = Iterator[str]
@@ -49,9 +50,8 @@ def check(subject: Subject) -> list[str]:
         except Exception as error:
             found.append(explained(error))
         title = f"{plugin.kind} '{plugin.name}'"
-        faults += [
-            each if each.startswith(title) else f"{title}: {each}" for each in dict.fromkeys(found)
-        ]
+        for fault in dict.fromkeys(found):
+            faults.append(fault if fault.startswith(title) else f"{title}: {fault}")
     if faults:
         raise SegpipeError("\n".join(faults))
     return [f"{plugin.kind} '{plugin.name}'" for plugin, _ in plugins]
@@ -60,7 +60,8 @@ def check(subject: Subject) -> list[str]:
 def _plugins_of(subject: Subject) -> list[tuple[Plugin, Pipeline | None]]:
     if isinstance(subject, Plugin):
         return [(subject, None)]
-    registry, classes = Registry(), [subject] if inspect.isclass(subject) else []
+    registry = Registry()
+    classes = [subject] if inspect.isclass(subject) else []
     if isinstance(subject, str | PathLike) and Path(subject).suffix == ".py":
         classes = list(registry.add_file(Path(subject).resolve()))
     elif isinstance(subject, str) and subject not in presets() and not Path(subject).suffix:
@@ -71,9 +72,9 @@ def _plugins_of(subject: Subject) -> list[tuple[Plugin, Pipeline | None]]:
     if not classes:
         pipelines = Plan.of(subject).pipelines.values()  # type: ignore[arg-type]
         found = {
-            (type(each), each.model_dump_json()): (each, p)
-            for p in pipelines
-            for each in p.plugins()
+            (type(plugin), plugin.model_dump_json()): (plugin, pipeline)
+            for pipeline in pipelines
+            for plugin in pipeline.plugins()
         }
         return list(found.values())
     try:
@@ -120,14 +121,11 @@ def _data_term(given: DataTerm, _: Pipeline | None) -> Faults:
         yield "samples of weight 0 change the model; fit() must use `weights`"
     elif costs(np.where(first, 1, 1e-4))[first].mean() > both[first].mean() + slack:
         yield "more weight on some samples makes them cost more; fit() must use `weights`"
-    if (
-        term.background(1) is None
-        and own[first].mean() > min(other[first].mean(), both[first].mean()) + slack
-    ):
+    elsewhere = min(other[first].mean(), both[first].mean())
+    if term.background(1) is None and own[first].mean() > elsewhere + slack:
         yield "a refit raises its own samples' cost; fit() must minimise what costs() gives"
-    if not np.allclose(
-        term.costs(term.fit(samples, first * 1.0), samples[:7]), own[:7], 1e-4, 1e-4
-    ):
+    few = term.costs(term.fit(samples, first * 1.0), samples[:7])
+    if not np.allclose(few, own[:7], 1e-4, 1e-4):
         yield "a sample's cost depends on the others in the call; normalise in prepare() instead"
     if isinstance(term, TangentTerm):
         suggested = term.suggest(tangents := term.first_tangents(_rng()), 0.5, _rng())
@@ -145,36 +143,34 @@ def _regularizer(regularizer: Regularizer, pipeline: Pipeline | None) -> Faults:
     for _ in range(2):  # The energy itself refuses a wrong shape, or a cost that is not allowed.
         sites, first = trials.sites_for(given)
         energy = Energy.of(sites, given.prepare(sites, _rng()), [regularizer])
-        totals.append(
-            float(energy.evaluate(energy.fit(np.array([~first, first]) * 1.0), first * 1))
-        )
+        models = energy.fit(np.array([~first, first]) * 1.0)
+        totals.append(float(energy.evaluate(models, first * 1)))
     if totals[0] != totals[1]:
         yield "the same input gave other costs; use no randomness"
 
 
+def _pipeline_for(solver: Solver) -> Pipeline:
+    """The plainest data term that has what it needs, and every regularizer that it handles."""
+    term: Any = {"one_of": ["line", "outliers"]} if solver.needs else "gaussian"
+    demands = {"potts": EDGE_WEIGHTS, "label_cost": LABEL_COSTS}
+    return _pipeline(
+        data_term="tangent" if "suggest" in solver.needs else term,
+        regularizers=[name for name in demands if demands[name] in solver.handles],
+    )
+
+
 def _solver(solver: Solver, pipeline: Pipeline | None) -> Faults:
-    if pipeline is None:
-        term = (
-            "tangent"
-            if "suggest" in solver.needs
-            else {"one_of": ["line", "outliers"]}
-            if solver.needs
-            else "gaussian"
-        )
-        terms = {"potts": EDGE_WEIGHTS, "label_cost": LABEL_COSTS}
-        pipeline = _pipeline(
-            data_term=term, regularizers=[n for n in terms if terms[n] in solver.handles]
-        )
+    pipeline = pipeline or _pipeline_for(solver)
     results = []
     for _ in range(2):
         sites = trials.sites_for(pipeline.data_term)[0]
         if sites.image is not None and sites.second is not None:  # Small enough for any solver.
-            sites = type(sites).of_image(
-                sites.image[:10, 16:48].copy(), second=sites.second[:10, 16:48].copy()
-            )
+            left, right = (view[:10, 16:48].copy() for view in (sites.image, sites.second))
+            sites = Sites.of_image(left, second=right)
         energy = pipeline.energy(sites)
         results.append(solver.solve(energy, _rng(), None))
-    labels, models = np.asarray(results[0].labels), results[0].models
+    labels = np.asarray(results[0].labels)
+    models = results[0].models
     if (
         labels.shape != (len(sites),)
         or labels.dtype.kind not in "iu"
@@ -192,8 +188,10 @@ def _solver(solver: Solver, pipeline: Pipeline | None) -> Faults:
 
 
 def _codec(codec: Codec, pipeline: Pipeline | None) -> Faults:
-    pipeline, picture = pipeline or Plan.of("compress").first, Picture(trials.picture())
-    reader, qualities = type(codec).model_construct() if codec.suffix == ".sgp" else codec, []
+    pipeline = pipeline or Plan.of("compress").first
+    picture = Picture(trials.picture())
+    reader = type(codec).model_construct() if codec.suffix == ".sgp" else codec
+    qualities = []
     for setting in min(codec.settings()), max(codec.settings()):
         data = codec.encode(picture, setting, pipeline).data
         qualities.append(psnr(*codec.comparable(picture, reader.decode(data))))
@@ -227,9 +225,8 @@ def _task(task: Task, pipeline: Pipeline | None) -> Faults:
         if (sites := trials.sites_for(next(iter(pipeline.data_terms), None))[0]).image is None:
             paths = [Path(folder, "points.npy")]
             np.save(paths[0], sites.samples)
-        job = Job(
-            paths[0], pipeline, lambda share: None, tuple(paths[1 : task.views(pipeline, paths[0])])
-        )
+        others = paths[1 : task.views(pipeline, paths[0])]
+        job = Job(paths[0], pipeline, lambda share: None, tuple(others))
         first, second = task.run(job), task.run(job)
     if not isinstance(first, Outcome) or not all(
         isinstance(data, bytes) for data in first.files.values()

@@ -19,18 +19,14 @@ def scaffold(kind: str, name: str, package: bool) -> dict[Path, bytes]:
     kind = kind.lower().replace("-", "_").replace(" ", "_")
     if kind not in _KINDS:
         raise SegpipeError(f"unknown kind '{kind}'; {suggest(kind, _KINDS)}")
-    if (
-        not re.fullmatch("[a-z][a-z0-9_]*", name)
-        or keyword.iskeyword(name)
-        or keyword.iskeyword(name.title())
-    ):
+    reserved = keyword.iskeyword(name) or keyword.iskeyword(name.title())
+    if reserved or not re.fullmatch("[a-z][a-z0-9_]*", name):
         raise SegpipeError(f"'{name}' cannot be a name; use lower-case letters, digits and _")
     if name in {"one_of", *(plugin.name for plugin in Registry().of_kind(_KINDS[kind]))}:
         raise SegpipeError(f"there is a {_KINDS[kind].kind} '{name}' already; choose another name")
     # A file named after a module would hide that one from the tests beside it.
-    hides = name in sys.stdlib_module_names or "site-packages" in str(
-        getattr(find_spec(name), "origin", "")
-    )
+    installed = "site-packages" in str(getattr(find_spec(name), "origin", ""))
+    hides = installed or name in sys.stdlib_module_names
     module = f"segpipe_{name}" if package or hides else name
     words = {"name": name, "Name": name.title().replace("_", ""), "module": module}
 

@@ -17,9 +17,8 @@ def picture() -> Array:
 
 def second_view() -> Array:
     """In which the two halves have moved by different amounts."""
-    return np.hstack(
-        [np.roll(picture(), -2, axis=1)[:, :26], np.roll(picture(), -6, axis=1)[:, 26:]]
-    )
+    far, near = (np.roll(picture(), -shift, axis=1) for shift in (2, 6))
+    return np.hstack([far[:, :26], near[:, 26:]])
 
 
 def points(width: int) -> Floats:

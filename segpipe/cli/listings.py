@@ -38,7 +38,8 @@ def plugin_help(name: str) -> str:
 
 def reference() -> str:
     """Every installed plugin, in Markdown. Options that a family shares are listed once."""
-    registry, listed = Registry(), dict[tuple[str, str, str], str]()
+    registry = Registry()
+    listed = dict[tuple[str, str, str], str]()
     lines = [
         "# Plugin reference",
         "",

@@ -47,9 +47,8 @@ class Container:
         chunks += [(_STREAM, stream) for stream in self.streams]
         fields = VERSION, self.height, self.width, self.channels, self.depth
         body = MAGIC + b"".join(map(_number, fields)) + _sized(self.codec.encode())
-        body += _number(len(chunks)) + b"".join(
-            _number(kind) + _sized(data) for kind, data in chunks
-        )
+        body += _number(len(chunks))
+        body += b"".join(_number(kind) + _sized(data) for kind, data in chunks)
         return body + zlib.crc32(body).to_bytes(4)
 
     @classmethod
@@ -64,7 +63,8 @@ class Container:
         height, width, channels, depth = (_read_number(file) for _ in range(4))
         if not (0 < height * width <= MOST_PIXELS and 1 <= channels <= 4 and depth in (8, 16)):
             raise damaged(f"it claims {width}x{height} pixels of {channels} x {depth} bits")
-        codec, profile, streams = _read_sized(file).decode(errors="replace"), None, []
+        codec = _read_sized(file).decode(errors="replace")
+        profile, streams = None, []
         for _ in range(_read_number(file)):
             kind, chunk = _read_number(file), _read_sized(file)
             if kind == _STREAM:

@@ -54,7 +54,8 @@ def scramble(key: int, value: int) -> int:
 @inline
 def recall(counters: Counters, lane: int, key: int, offset: int) -> int:
     """A context's history. Contexts that differ only in an offset under 16 share a cache line."""
-    place, check = np.uint32((key >> 8 ^ offset) & len(counters.table) - 1), key & 255
+    place = np.uint32((key >> 8 ^ offset) & len(counters.table) - 1)
+    check = key & 255
     if counters.table[place] >> 8 != check:
         counters.table[place] = check << 8
     counters.state[0]["places"][lane] = place
@@ -76,7 +77,8 @@ def logit(probability: int) -> int:
 @inline
 def learn(counters: Counters, recalled: int, heeded: int, bit: int) -> None:
     """Update the first so many lanes' histories, and cells."""
-    state, table, cells = counters.state[0], counters.table, counters.cells
+    state = counters.state[0]
+    table, cells = counters.table, counters.cells
     for lane in range(recalled):
         entry = table[state["places"][lane]]
         table[state["places"][lane]] = entry & 0xFF00 | _NEXT[np.uint8(bit), np.uint8(entry)]

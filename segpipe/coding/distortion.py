@@ -17,7 +17,8 @@ def squared_error(original: Array, decoded: Array) -> float:
 
 def psnr(original: Array, decoded: Array) -> float:
     """In dB, from one mean squared error over all channels; `inf` if the two are equal."""
-    error, peak = squared_error(original, decoded), np.iinfo(original.dtype).max
+    error = squared_error(original, decoded)
+    peak = np.iinfo(original.dtype).max
     return 10 * math.log10(peak**2 * original.size / error) if error else math.inf
 
 

@@ -40,12 +40,18 @@ class Mixer(NamedTuple):
 
 
 @inline
+def codable(logit: int) -> int:
+    """A logit as a probability that the coder takes."""
+    return min(max(logistic(logit) // (CERTAIN // ONE), 1), ONE - 1)
+
+
+@inline
 def code_mixed(coder: Coder, mixer: Mixer, first: int, second: int, bit: int) -> int:
     state, total = mixer.state[0], 0
     inputs, one, other = state["inputs"], mixer.sets[first], mixer.sets[second]
     for lane in range(LANES):
         total += int64(np.int32(one["weights"][lane] + other["weights"][lane])) * inputs[lane]
-    probability = min(max(logistic(total >> WEIGHT_BITS) // (CERTAIN // ONE), 1), ONE - 1)
+    probability = codable(total >> WEIGHT_BITS)
     if state["counting"]:
         state["cost"] += 16 * BIT - log2(probability if bit else ONE - probability)
         return bit

@@ -75,7 +75,8 @@ class Quality:
             slope = usual if last is None else (found - last[1]) / (place - last[0])
             slope = slope if 0.05 < slope / usual < math.inf else usual / 4
             stride = min(max((0.4 * slack - found) / slope, -LONGEST_STRIDE), LONGEST_STRIDE)
-            last, place = (place, found), min(max(place + stride, least), most)
+            last = (place, found)
+            place = min(max(place + stride, least), most)
             if high - low < math.inf and not 0.03 < (place - low) / (high - low) < 0.97:
                 place = (low + high) / 2
         return best

@@ -63,9 +63,8 @@ def overlay(base: Node, top: Node) -> Node:
             if joins or (key == "task" and node.value.keys() == (below.value or {}).keys()):
                 node = _merged(below, node)
         elif key in ("inputs", "pairs"):  # Either replaces both.
-            config = {
-                k: v for k, v in config.items() if k not in ("inputs", "pairs") or k in top.value
-            }
+            for other in {"inputs", "pairs"} - top.value.keys():
+                config.pop(other, None)
         config[key] = node
     return top.holding(config)
 

@@ -55,9 +55,8 @@ class Plan:
     def columns(self) -> int | None:
         """How many points make a row, if they form a grid."""
         sweep = list(_entry(self.config, "sweep").value.values())
-        return (
-            len(sweep[-1].value) if sweep and len(sweep[-1].value) < len(self.pipelines) else None
-        )
+        is_grid = sweep and len(sweep[-1].value) < len(self.pipelines)
+        return len(sweep[-1].value) if is_grid else None
 
     @property
     def inputs(self) -> list[Node]:
@@ -72,9 +71,10 @@ class Plan:
         config: dict[str, Any] = {}
         for views in inputs:
             names = [str(path.absolute()) for path in views]
-            config.setdefault("pairs" if views[1:] else "inputs", []).append(
-                names if views[1:] else names[0]
-            )
+            if len(names) > 1:
+                config.setdefault("pairs", []).append(names)
+            else:
+                config.setdefault("inputs", []).extend(names)
         if plugins:
             config["plugins"] = plugins
         if "" in self.pipelines:

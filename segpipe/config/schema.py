@@ -31,9 +31,8 @@ def config_schema() -> dict[str, Any]:
         named |= {"one_of": {"$ref": "#/$defs/data_term"}} if key == "data_term" else {}
         one = {"anyOf": [names, {"type": "object", "properties": named}]}
         definitions[key] = _or_null(one, {"type": "array", "items": one})
-    varied = {key: {"$ref": f"#/$defs/{key}"} for key in SECTIONS} | {
-        "seed": {"type": "integer", "minimum": 0}
-    }
+    varied: dict[str, Any] = {key: {"$ref": f"#/$defs/{key}"} for key in SECTIONS}
+    varied["seed"] = {"type": "integer", "minimum": 0}
     paths = _or_null({"type": "string"}, {"type": "array", "items": {"type": "string"}})
     variant = {"type": "object", "properties": varied, "additionalProperties": False}
     return {

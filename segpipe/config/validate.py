@@ -122,7 +122,8 @@ def _traced(error: ValidationError, plugin: type[Plugin], options: Node) -> Segp
             trail.append(str(part))
     name = str(first["loc"][-1]) if first["loc"] else ""
     if first["type"] == "extra_forbidden":
-        owner, fields = ".".join(trail[:-1]), _fields(plugin, trail[1:-1])
+        owner = ".".join(trail[:-1])
+        fields = _fields(plugin, trail[1:-1])
         return node.error(f"'{owner}' has no option '{name}'; {suggest(name, fields)}")
     if first["type"] == "missing":
         return node.error(f"'{'.'.join(trail)}' needs the option '{name}'")

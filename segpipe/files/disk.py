@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
 
 
 def write(path: Path, data: bytes) -> None:
+    """Whole, or not at all."""
     temporary = path.with_name(f".segpipe-{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,11 +47,11 @@ def read(path: Path) -> bytes:
 
 def as_array(data: bytes) -> Array:
     """The array in an NPY file. Its header is not trusted with the size to allocate."""
-    file, formats = io.BytesIO(data), np.lib.format
-    first = formats.read_magic(file) == (1, 0)
-    shape, _, dtype = (formats.read_array_header_1_0 if first else formats.read_array_header_2_0)(
-        file
-    )
+    file = io.BytesIO(data)
+    if np.lib.format.read_magic(file) == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(file)
     if math.prod(shape) * dtype.itemsize > len(data):
         raise SegpipeError(f"it is cut short: it claims the shape {shape}")
     return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
@@ -84,12 +85,8 @@ def as_json(value: Any) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    if (
-        isinstance(value, str)
-        and value.startswith(_FORMULA_STARTS)
-        and not _NUMBER.fullmatch(value)
-    ):
-        return f"'{value}"
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return value if _NUMBER.fullmatch(value) else f"'{value}"
     return f"{value:.10g}" if isinstance(value, float) else value
 
 

@@ -109,7 +109,8 @@ def _deep_pixels(image: Image.Image, data: bytes) -> Array | None:
 
 def encode_image(picture: Picture, suffix: str = ".png") -> bytes:
     """A file that keeps every value, or a refusal."""
-    pixels, file = np.ascontiguousarray(picture.pixels), io.BytesIO()
+    pixels = np.ascontiguousarray(picture.pixels)
+    file = io.BytesIO()
     if suffix.lower() == ".png":
         data = bytes(imagecodecs.png_encode(pixels, level=3))
         if not picture.profile:

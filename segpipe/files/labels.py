@@ -16,9 +16,8 @@ def encode_labels(stem: str, labels: Array) -> dict[str, bytes]:
     """A 16-bit PNG, or a TIFF for a volume or for more labels than that holds."""
     depth = np.uint16 if labels.max() <= np.iinfo(np.uint16).max else np.uint32
     suffix = ".png" if labels.ndim == 2 and depth == np.uint16 else ".tif"
-    return {
-        stem + suffix: encode_image(Picture(labels.astype(depth), volume=labels.ndim == 3), suffix)
-    }
+    picture = Picture(labels.astype(depth), volume=labels.ndim == 3)
+    return {stem + suffix: encode_image(picture, suffix)}
 
 
 def read_truths(path: Path, shape: tuple[int, ...]) -> Ints:

@@ -36,11 +36,8 @@ class Points:
         new, columns = (added or {}) | {"label": labels}, {}
         for name, cells in self.columns.items():
             if name.lower() in new:
-                name = (
-                    "truth"
-                    if name.lower() == "label" and "truth" not in self.columns
-                    else f"own_{name}"
-                )
+                is_truth = name.lower() == "label" and "truth" not in self.columns
+                name = "truth" if is_truth else f"own_{name}"
             columns[name] = cells
         return columns | new
 
@@ -108,11 +105,9 @@ def in_order(values: Floats, distinct: bool) -> tuple[Floats, Ints]:
     order = values[:, 0].argsort()
     if (np.diff(values[order, 0]) == 0).any():
         order = np.lexsort(values.T[::-1])
-    ordered, new, rows = (
-        values.take(order, axis=0),
-        np.ones(len(values), bool),
-        np.empty_like(order),
-    )
+    ordered = values.take(order, axis=0)
+    new = np.ones(len(values), bool)
+    rows = np.empty_like(order)
     if distinct:
         new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
     rows[order] = new.cumsum() - 1
@@ -181,11 +176,8 @@ def _coordinates(table: Table, wanted: Wanted) -> list[int]:
         return [_find(name, table.names or []) for name in named]
     columns = [n for n in range(len(table.columns)) if table.is_numeric(n)]
     columns = [n for n in columns if not (plain and _NO_COORDINATE.fullmatch(plain[n]))]
-    if (
-        len(columns) > 2
-        and len(table.lines) > 4
-        and (np.diff(table.numbers(columns[0])) == 1).all()
-    ):
+    is_large = len(columns) > 2 and len(table.lines) > 4
+    if is_large and (np.diff(table.numbers(columns[0])) == 1).all():
         columns = columns[1:]  # Row numbers.
     named = _names(wanted, len(columns))
     misplaced = plain and any(

@@ -37,7 +37,8 @@ class Table:
         cells = self.columns[column]
         values = np.fromiter(map(_number, cells), float, len(cells))
         if not (finite := np.isfinite(values)).all():
-            row, name = finite.argmin(), self.names[column] if self.names else column + 1
+            row = finite.argmin()
+            name = self.names[column] if self.names else column + 1
             cause = (
                 f"'{cells[row]}' is not a number" if cells[row].strip() else "the value is missing"
             )

@@ -34,18 +34,21 @@ def improve(
 
     Label costs play no part, so the energy never rises if all `count` labels are in use.
     """
-    numbers, stretch = np.full(len(labels), -1, np.int32), max(1, MOST_ENTRIES // count)
+    numbers = np.full(len(labels), -1, np.int32)
+    stretch = max(1, MOST_ENTRIES // count)
     free = LabelCosts.of(np.zeros(count))
     for start in range(0, len(band), stretch):
         sites = band[start : start + stretch]
-        costs, arcs = price(sites), int((graph.first[sites + 1] - graph.first[sites]).sum())
+        costs = price(sites)
+        arcs = int((graph.first[sites + 1] - graph.first[sites]).sum())
         first, heads = np.zeros(len(sites) + 1, INDEX), np.empty(arcs, INDEX)
         inner = Graph(first, heads, np.empty((arcs, graph.weights.shape[1])))
         numbers[sites] = np.arange(len(sites))
         _restrict(graph, tables, labels, sites, numbers, costs, inner)
         numbers[sites] = -1
         inner = Graph(first, heads[: first[-1]], inner.weights[: first[-1]])
-        problem, relabelled = Problem(costs, inner, tables, free), labels[sites]
+        problem = Problem(costs, inner, tables, free)
+        relabelled = labels[sites]
         Mover(problem, relabelled, swaps=not problem.is_metric()).descend(EFFORT)
         labels[sites] = relabelled
 
@@ -73,10 +76,9 @@ def _restrict(
         for arc in range(graph.first[site], graph.first[site + 1]):
             other = graph.heads[arc]
             if numbers[other] < 0:
+                held = labels[other]
                 for label in range(costs.shape[1]):
-                    costs[index, label] += pair_cost(
-                        graph.weights, tables, arc, label, labels[other]
-                    )
+                    costs[index, label] += pair_cost(graph.weights, tables, arc, label, held)
                 continue
             inner.heads[arcs] = numbers[other]
             for term in range(graph.weights.shape[1]):

@@ -34,7 +34,8 @@ def coarsen(
     Its costs are single precision, to halve their memory. To fit that range whatever the input's
     magnitude, each site's `least` cost is taken off, and the unit is the mean edge weight.
     """
-    graph, tables, count = problem.graph, problem.tables, len(labels)
+    graph, tables = problem.graph, problem.tables
+    count = len(labels)
     unit = graph.weights.mean() * (1 if tables is None else tables.max() or 1)
     groups = Groups(
         np.full(count, -1, np.int32),
@@ -52,7 +53,8 @@ def coarsen(
 def contract_graph(graph: Graph, groups: Ints, count: int) -> Graph:
     """The graph between groups, with the weights of parallel edges summed."""
     groups = groups.astype(INDEX)
-    first, heads = np.zeros(count + 1, INDEX), np.empty_like(graph.heads)
+    first = np.zeros(count + 1, INDEX)
+    heads = np.empty_like(graph.heads)
     coarse = Graph(first, heads, np.empty_like(graph.weights))
     latest, previous = np.full(count, -1, np.int32), np.empty(len(groups), np.int32)
     _sum_arcs(graph, groups, latest, previous, np.full(count, -1, np.int32), coarse)
@@ -79,13 +81,17 @@ def _gather(
     problem: Problem, least: Floats, labels: Ints, tolerance: float, factor: float, groups: Groups
 ) -> int:
     """Join each site to the neighbour, or the neighbour's group, that it regrets least."""
-    (first, heads, weights), costs, (of, sizes, sums) = problem.graph, problem.costs, groups
+    first, heads, weights = problem.graph
+    costs = problem.costs
+    of, sizes, sums = groups
     count = 0
     for site in range(len(labels)):
         if of[site] >= 0:
             continue
         _load(costs, site, least[site], factor, sums, count)
-        best, best_ratio, best_regret, loaded = -1, tolerance, float32(0), -1
+        best, best_ratio = -1, tolerance
+        best_regret = float32(0)
+        loaded = -1
         for arc in range(first[site], first[site + 1]):
             other = heads[arc]
             row = of[other]
@@ -96,14 +102,14 @@ def _gather(
                 row, loaded = count + 1, other
                 _load(costs, other, least[other], factor, sums, row)
             for later in range(arc + 1, first[site + 1]):
-                weight += pair_cost(weights, problem.tables, later, 0, 1) * (
-                    of[heads[later]] == row
-                )
+                in_group = of[heads[later]] == row
+                weight += pair_cost(weights, problem.tables, later, 0, 1) * in_group
             regret = _least_sum(sums, count, row)
             ratio = regret / (weight * factor) + CROWDING * sizes[row]
             if ratio < best_ratio:
                 best, best_ratio, best_regret = other, ratio, regret
-        group, row = (count if best < 0 or of[best] < 0 else of[best]), count
+        group = count if best < 0 or of[best] < 0 else of[best]
+        row = count
         if best >= 0:
             if group == count:
                 row, of[best], sizes[group] = count + 1, group, 1
@@ -123,7 +129,8 @@ def _sum_arcs(
 ) -> None:
     """Chain each group's sites through `latest` and `previous`, then walk the chains."""
     for site in range(len(groups)):
-        previous[site], latest[groups[site]] = latest[groups[site]], site
+        previous[site] = latest[groups[site]]
+        latest[groups[site]] = site
     arcs = 0
     for group in range(len(latest)):
         site = latest[group]

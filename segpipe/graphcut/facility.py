@@ -18,7 +18,8 @@ def open_greedily(problem: Problem) -> Ints:
     """
     costs, label_costs = problem.costs, problem.label_costs
     labels, current = np.zeros(len(costs), INDEX), np.full(len(costs), np.inf)
-    unpaid, members = label_costs.costs.copy(), label_costs.members()
+    unpaid = label_costs.costs.copy()
+    members = label_costs.members()
     closed = np.ones(costs.shape[1], bool)
     savings, served = np.zeros((2, len(closed)))
     peak = np.inf

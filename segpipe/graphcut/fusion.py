@@ -28,7 +28,8 @@ class Fuser:
     def __init__(self, sites: int, edges: Ints) -> None:
         self.edges = np.require(edges, INDEX, ["C"])
         graph = Graph.from_edges(sites, edges, np.arange(1.0, len(edges) + 1)[:, None])
-        self.arcs, self.capacities = graph.weights[:, 0].astype(INDEX) - 1, np.empty(len(edges))
+        self.arcs = graph.weights[:, 0].astype(INDEX) - 1
+        self.capacities = np.empty(len(edges))
         self.problem = Problem(np.zeros((sites, 2)), graph, None, LabelCosts.of(np.zeros(2)))
         self.mover = Mover(self.problem, np.zeros(sites, INDEX), swaps=False)
 

@@ -31,7 +31,8 @@ def label_gain(
     label_costs: LabelCosts, labels: Ints, region: Region, ledger: Ledger, sites: Ints
 ) -> float:
     """The label costs saved if those of the sites that may switch do, counted in `leaving`."""
-    (first, memberships, costs), subsets = label_costs, ledger.subsets
+    first, memberships, costs = label_costs
+    subsets = ledger.subsets
     alpha, gain = region.move[0]["alpha"], 0.0
     for subset in range(len(costs)):
         subsets[subset]["leaving"] = 0
@@ -56,7 +57,8 @@ def connect_subsets(
 
     The node saves the subset's cost by switching, and pays it back if any of its sites stays.
     """
-    (first, memberships, costs), move = label_costs, region.move[0]
+    first, memberships, costs = label_costs
+    move = region.move[0]
     members = region.members[: move["members"]]
     label_gain(label_costs, labels, region, ledger, members)
     for index in range(len(costs)):
@@ -67,12 +69,11 @@ def connect_subsets(
             move["nodes"] += 1
     for site in members:
         for entry in range(first[labels[site]], first[labels[site] + 1]):
-            tail, head = region.state[site], ledger.subsets[memberships[entry]]["node"]
+            tail = region.state[site]
+            head = ledger.subsets[memberships[entry]]["node"]
             if tail >= 0 and head >= 0:
                 arc = move["arcs"]
                 network.ends[0, arc], network.ends[1, arc] = tail, head
-                network.capacities[0, arc], network.capacities[1, arc] = (
-                    costs[memberships[entry]],
-                    0,
-                )
+                network.capacities[0, arc] = costs[memberships[entry]]
+                network.capacities[1, arc] = 0
                 move["arcs"] += 1

@@ -110,7 +110,8 @@ def _cost_table(costs: Array) -> tuple[Array, float]:
     if wide and max(int(costs.max()), -int(costs.min())) > _LARGEST_EXACT:
         # Doubles would round away the differences between such integers.
         least = costs.min(axis=1, keepdims=True)
-        costs, offset = (costs - least).astype(np.uint64), float(least.sum(dtype=float))
+        costs = (costs - least).astype(np.uint64)
+        offset = float(least.sum(dtype=float))
     if costs.dtype not in _NATIVE:
         costs = costs.astype(np.float32 if costs.dtype.itemsize <= 2 else np.float64)
     return np.ascontiguousarray(costs), offset

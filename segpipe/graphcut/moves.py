@@ -53,12 +53,14 @@ class Mover:
     """Lowers the energy of `labels`, in place."""
 
     def __init__(self, problem: Problem, labels: Ints, swaps: bool) -> None:
-        label_costs, count = problem.label_costs, problem.costs.shape[1]
+        label_costs = problem.label_costs
+        count = problem.costs.shape[1]
         subsets = np.zeros(len(label_costs.costs), SUBSET)
         fees: Floats = np.zeros(count)
         arcs = len(problem.graph.heads) // 2
         if len(subsets):
-            subsets["usage"], fees = label_costs.usage(labels), label_costs.fees()
+            subsets["usage"] = label_costs.usage(labels)
+            fees = label_costs.fees()
             arcs += int(np.diff(label_costs.first).max()) * len(labels)
         self.problem, self.labels = problem, labels
         self.region = Region.over(len(labels))
@@ -148,13 +150,15 @@ def _advance(
 @step
 def _take_seeds(costs: Array, labels: Ints, seeds: Seeds, region: Region, ledger: Ledger) -> bool:
     """Start the move of the next label that has seeds waiting, if there is one."""
-    move, progress, order = region.move[0], ledger.progress[0], ledger.order
+    move, progress = region.move[0], ledger.progress[0]
+    order = ledger.order
     end = min(progress["turns"], progress["turn"] + len(order))
     while progress["turn"] < end and not seeds.waiting[order[progress["turn"] % len(order)]]:
         progress["turn"] += 1
     if progress["turn"] == end:
         return False
-    alpha, donor, queued = order[progress["turn"] % len(order)], ANY_LABEL, 0
+    alpha = order[progress["turn"] % len(order)]
+    donor, queued = ANY_LABEL, 0
     seeds.waiting[alpha] = 0
     for word in range(progress["first_word"], progress["end_word"]):
         bits, later = seeds.bits[word, alpha], np.uint64(0)
@@ -205,7 +209,8 @@ def _read_cut(region: Region, network: Network) -> int:
 @step
 def _local_gain(problem: Problem, labels: Ints, region: Region, switching: Ints) -> float:
     """The data and pairwise costs that switching these sites is sure to save."""
-    (first, heads, weights), alpha = problem.graph, INDEX(region.move[0]["alpha"])
+    first, heads, weights = problem.graph
+    alpha = INDEX(region.move[0]["alpha"])
     gain = size = 0.0
     for site in switching:
         own = labels[site]

@@ -92,13 +92,13 @@ def _next_level(
             break
         coarse_labels = np.empty(len(coarse.costs), INDEX)
         coarse_labels[joined] = labels
-        problem, least, labels = coarse, np.zeros(len(coarse_labels)), coarse_labels
+        problem = coarse
+        least = np.zeros(len(coarse_labels))
+        labels = coarse_labels
         groups = joined if groups is None else joined[groups]
-    return (
-        None
-        if groups is None
-        else (problem, groups, None if start is None else _allowed(problem, labels))
-    )
+    if groups is None:
+        return None
+    return problem, groups, None if start is None else _allowed(problem, labels)
 
 
 def _first_guess(problem: Problem) -> Ints:

@@ -1,7 +1,7 @@
 """A problem over a fixed set of labels, as plain arrays, and the energy of a labelling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,13 +33,9 @@ class Graph(NamedTuple):
         first = np.zeros(sites + 2, INDEX)
         heads = np.empty(2 * len(edges), INDEX)
         arc_weights = np.empty((len(heads), weights.shape[1]))
-        _sort_arcs(
-            np.require(edges, INDEX, ["C", "W"]),
-            np.require(weights, float, ["C", "W"]),
-            first,
-            heads,
-            arc_weights,
-        )
+        edges = np.require(edges, INDEX, ["C", "W"])
+        weights = np.require(weights, float, ["C", "W"])
+        _sort_arcs(edges, weights, first, heads, arc_weights)
         return cls(first[:-1], heads[: first[-1]], arc_weights[: first[-1]])
 
     def edges(self) -> tuple[Ints, Ints, Floats]:
@@ -110,17 +106,12 @@ class Problem(NamedTuple):
     def cheapest_labels(self) -> Ints:
         """Each site's cheapest label. This also checks the costs, since argmin stops at a NaN."""
         labels: Ints = self.costs.argmin(axis=1).astype(INDEX)
-        if (
-            self.costs.dtype.kind == "f"
-            and not (finite := np.isfinite(self.costs_of(labels))).all()
-        ):
-            site = finite.argmin()
-            least = self.costs[site, labels[site]]
-            cause = (
-                "forbid every label (inf)" if least > 0 else f"hold {least}".replace("nan", "NaN")
-            )
-            raise SegpipeError(f"the costs of site {site} {cause}")
-        return labels
+        if self.costs.dtype.kind != "f" or (finite := np.isfinite(self.costs_of(labels))).all():
+            return labels
+        site = finite.argmin()
+        least = self.costs[site, labels[site]]
+        cause = "forbid every label (inf)" if least > 0 else f"hold {least}".replace("nan", "NaN")
+        raise SegpipeError(f"the costs of site {site} {cause}")
 
     def is_metric(self) -> bool:
         """Whether every table obeys the triangle inequality, which expansion moves need."""
@@ -131,10 +122,9 @@ class Problem(NamedTuple):
         if self.tables is None:
             return None, None
         pairs = self.tables[:, ~np.eye(self.costs.shape[1], dtype=bool)]
-        bounds = pairs.min(axis=1, initial=pairs.max(initial=0)), pairs.max(axis=1, initial=0)
-        return bounds[0][:, None, None].repeat(2, axis=2), bounds[1][:, None, None].repeat(
-            2, axis=2
-        )
+        cheapest = pairs.min(axis=1, initial=pairs.max(initial=0))[:, None, None]
+        dearest = pairs.max(axis=1, initial=0)[:, None, None]
+        return cheapest.repeat(2, axis=2), dearest.repeat(2, axis=2)
 
 
 @dataclass(frozen=True)
@@ -147,6 +137,10 @@ class EnergyParts:
 
     def __float__(self) -> float:
         return self.data + self.smoothness + self.label_cost
+
+    def columns(self) -> dict[str, float]:
+        """The total and the parts, for a row of a table."""
+        return {"energy": float(self)} | asdict(self)
 
     def __str__(self) -> str:
         return (

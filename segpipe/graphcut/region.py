@@ -87,11 +87,15 @@ def _capacity(problem: Problem, arc: int, a: int, b: int, alpha: int) -> float:
 @step
 def grow(problem: Problem, labels: Ints, outlooks: Array, region: Region) -> None:
     """Let the members pull on their neighbours, ring by ring, and take in those that follow."""
-    (first, heads, _), move, state = problem.graph, region.move[0], region.state
-    alpha, donor, pull = INDEX(move["alpha"]), move["donor"], move["pull"]
+    first, heads, _ = problem.graph
+    move = region.move[0]
+    state = region.state
+    alpha = INDEX(move["alpha"])
+    donor, pull = move["donor"], move["pull"]
     seen, members, pulled = move["seen"], move["members"], 0
     for _ring in range(move["rings"]):
-        ring, known, pulled = region.members[pulled:members], seen, members
+        ring = region.members[pulled:members]
+        known, pulled = seen, members
         if not len(ring):
             break
         for site in ring:
@@ -130,7 +134,8 @@ def _verdict(rise: float, reach: float, stake: float) -> int:
 @step
 def decide(problem: Problem, labels: Ints, outlooks: Array, stakes: Floats, region: Region) -> None:
     """Decide the members that need no cut. A label's stake is what its vanishing would save."""
-    (first, heads, weights), tables = problem.graph, problem.tables
+    first, heads, weights = problem.graph
+    tables = problem.tables
     state, rises, reaches, stack = region.state, region.rise, region.reach, region.stack
     members = region.members[: region.move[0]["members"]]
     alpha, height = INDEX(region.move[0]["alpha"]), 0
@@ -165,7 +170,9 @@ def decide(problem: Problem, labels: Ints, outlooks: Array, stakes: Floats, regi
 @step
 def connect(problem: Problem, labels: Ints, region: Region, network: Network) -> None:
     """Give a node to each undecided site, and an arc to each edge between two of them."""
-    (first, heads, _), move, state = problem.graph, region.move[0], region.state
+    first, heads, _ = problem.graph
+    move = region.move[0]
+    state = region.state
     alpha, nodes, arcs = INDEX(move["alpha"]), 0, 0
     for site in region.members[: move["members"]]:
         if state[site] != UNDECIDED:
@@ -173,9 +180,12 @@ def connect(problem: Problem, labels: Ints, region: Region, network: Network) ->
         for arc in range(first[site], first[site + 1]):
             other = heads[arc]
             capacity = _capacity(problem, arc, labels[site], labels[other], alpha)
-            network.ends[0, arcs], network.ends[1, arcs] = nodes, state[other]
+            network.ends[0, arcs] = nodes
+            network.ends[1, arcs] = state[other]
             network.capacities[0, arcs] = network.capacities[1, arcs] = capacity
             arcs += state[other] >= 0
-        state[site], network.rise[nodes], network.cut[nodes] = nodes, region.rise[site], False
+        state[site] = nodes
+        network.rise[nodes] = region.rise[site]
+        network.cut[nodes] = False
         nodes += 1
     move["nodes"], move["arcs"] = nodes, arcs

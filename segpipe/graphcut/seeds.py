@@ -41,7 +41,8 @@ class Seeds(NamedTuple):
 
 def survey(problem: Problem, labels: Ints, fees: Floats, doubt: float) -> Seeds:
     """Find the seeds of every move. With no `doubt`, every gainful move has one."""
-    count, (cheapest, dearest) = len(fees), problem.extreme_tables()
+    count = len(fees)
+    cheapest, dearest = problem.extreme_tables()
     row, fragile = np.zeros(count, INDEX), np.zeros((1, count), bool)
     if len(problem.label_costs.costs):
         used = (np.bincount(labels, minlength=count) * fees).nonzero()[0]
@@ -51,10 +52,8 @@ def survey(problem: Problem, labels: Ints, fees: Floats, doubt: float) -> Seeds:
         trust = max(0.0, 1 - doubt / NO_TRUST)
         _sum_margins(problem._replace(tables=dearest), labels, row, trust, margins)
         fragile = margins < 0
-    bits, waiting = (
-        np.zeros((len(labels) // WORD + 1, count), np.uint64),
-        np.zeros(count, np.uint64),
-    )
+    bits = np.zeros((len(labels) // WORD + 1, count), np.uint64)
+    waiting = np.zeros(count, np.uint64)
     seeds = Seeds(np.empty(len(labels), OUTLOOK), bits, waiting, fragile, row, cheapest)
     flag(problem, labels, seeds, doubt, np.arange(len(labels), dtype=INDEX))
     return seeds
@@ -77,19 +76,24 @@ def flag(problem: Problem, labels: Ints, seeds: Seeds, doubt: float, sites: Ints
     """
     (first, heads, weights), costs = problem.graph, problem.costs
     for site in sites:
-        own, cut, potts, uncut, near = labels[site], 0.0, 0.0, 0.0, np.uint64(0)
+        own = labels[site]
+        cut, potts, uncut = 0.0, 0.0, 0.0
+        near = np.uint64(0)
         for arc in range(first[site], first[site + 1]):
             other = labels[heads[arc]]
             cut += pair_cost(weights, problem.tables, arc, own, other)
             potts += weights[arc, 0] * (own != other)
             uncut += pair_cost(weights, seeds.cheapest, arc, 0, 1) * (own == other)
             near |= np.uint64(1) << np.uint64(other % WORD)
-        current, allowance = np.float64(costs[site, own]), cut - doubt * uncut
+        current = np.float64(costs[site, own])
+        allowance = cut - doubt * uncut
         far = allowance - (1 + doubt) * potts / 2
         outlook = seeds.outlooks[site]
         outlook["cost"], outlook["near"] = current, near
         outlook["allowance"][0], outlook["allowance"][1] = far, allowance
-        word, place, row = site // WORD, np.uint64(site % WORD), seeds.row[own]
+        word = site // WORD
+        place = np.uint64(site % WORD)
+        row = seeds.row[own]
         for label in range(len(seeds.waiting)):
             is_near = (near >> np.uint64(label % WORD)) & np.uint64(1)
             cheap = costs[site, label] - current < (allowance if is_near else far)

@@ -82,7 +82,8 @@ def unblended(image: Floats) -> Floats:
     """Each pixel that is a blend of two opposite neighbours takes the colour of the nearer."""
     channels = image.shape[-1]
     padded = np.pad(image, [(1, 1)] * (image.ndim - 1) + [(0, 0)], mode="edge")
-    steps, result = np.array(padded.strides[:-1]) // padded.strides[-2], padded.copy()
+    steps = np.array(padded.strides[:-1]) // padded.strides[-2]
+    result = padded.copy()
     _unblend(padded.reshape(-1, channels), steps, result.reshape(-1, channels))
     return result[(slice(1, -1),) * len(steps)].copy()
 
@@ -101,6 +102,7 @@ def _unblend(colours: Floats, steps: Array, result: Floats) -> None:
                 distance += offset * offset
             on_line = distance - along**2 / span < BLEND_ERROR**2 * span
             if on_line & (along > 0) & (along < span) & (span > widest):
-                source, widest = pixel + step if 2 * along > span else pixel - step, span
+                source = pixel + step if 2 * along > span else pixel - step
+                widest = span
         for channel in range(colours.shape[1]):
             result[pixel, channel] = colours[source, channel]

@@ -33,9 +33,8 @@ def working_sites(image: Array, mask: Bools | None, most: float, sharpen: bool) 
     if mask is not None:  # Filters would see an edge around each hole.
         from scipy.ndimage import distance_transform_edt
 
-        small = small[
-            tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))
-        ]
+        nearest = distance_transform_edt(~mask, return_distances=False, return_indices=True)
+        small = small[tuple(nearest)]
     small = small.astype(np.float32, order="C", copy=False)
     return Sites.of_image(unblended(small) if sharpen else small, mask)
 
@@ -57,7 +56,8 @@ def place_boundaries(labels: Ints, small: Floats, image: Array, mask: Bools | No
             max(-(-fine // 2), coarse) for fine, coarse in zip(shape, labels.shape, strict=True)
         )
         middle, middle_mask = _reduced(image, mask, half)
-        labels, small = place_boundaries(labels, small, middle, middle_mask), middle
+        labels = place_boundaries(labels, small, middle, middle_mask)
+        small = middle
     return _step_up(labels, small, image, mask)
 
 

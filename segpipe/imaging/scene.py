@@ -61,7 +61,8 @@ def _channels_last(picture: Picture, axis: ChannelAxis) -> tuple[Array, Bools]:
         if pixels.ndim == 2 + picture.volume:
             axis = None
         elif picture.bands or pixels.shape[-1] <= MOST_COLOUR_CHANNELS:
-            axis, has_alpha = -1, pixels.shape[-1] % 2 == 0 and not picture.bands
+            axis = -1
+            has_alpha = pixels.shape[-1] % 2 == 0 and not picture.bands
         else:
             raise SegpipeError(
                 f"shape {pixels.shape} could be a volume or have many channels; set the task's "
@@ -120,9 +121,7 @@ def _rescaled(values: Array, mask: Bools | None, span: tuple[float, float], samp
     image = np.empty(values.shape, np.uint8 if rounded else np.float32)
     step = max(1, 10 * SAMPLE // values[0].size)
     for rows in (slice(start, start + step) for start in range(0, len(values), step)):
-        levels = np.clip(
-            (values[rows].astype(float) - span[0]) * (255 / (span[1] - span[0])), 0, 255
-        )
+        levels = ((values[rows].astype(float) - span[0]) * (255 / (span[1] - span[0]))).clip(0, 255)
         if mask is not None:
             levels[~mask[rows]] = 0
         image[rows] = np.rint(levels) if rounded else levels

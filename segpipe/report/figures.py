@@ -4,7 +4,6 @@ import io
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import matplotlib as mpl
@@ -104,7 +103,7 @@ def energy_by_iteration(history: Sequence[EnergyParts]) -> Figure:
 
 
 def energy_files(history: Sequence[EnergyParts]) -> dict[str, bytes]:
-    rows = ({"iteration": n, "energy": float(p)} | asdict(p) for n, p in enumerate(history, 1))
+    rows = ({"iteration": number} | parts.columns() for number, parts in enumerate(history, 1))
     return {"energy.csv": as_csv(rows), "energy.png": render(energy_by_iteration(history))}
 
 

@@ -31,9 +31,11 @@ def misclassification(labels: Ints, truth: Array) -> float:
 
 def _against(found: Ints, truth: Ints) -> Scores:
     truth = np.unique(truth, return_inverse=True)[1]
-    found_areas, true_areas, total = np.bincount(found) * 1.0, np.bincount(truth) * 1.0, len(found)
+    found_areas, true_areas = np.bincount(found) * 1.0, np.bincount(truth) * 1.0
+    total = len(found)
     pairs, counts = np.unique(truth * len(found_areas) + found, return_counts=True)
-    (true_of, found_of), shared = np.divmod(pairs, len(found_areas)), counts * 1.0
+    true_of, found_of = np.divmod(pairs, len(found_areas))
+    shared = counts * 1.0
     areas = true_areas[true_of], found_areas[found_of]
     overlaps = shared / (areas[0] + areas[1] - shared)
     best = np.maximum.reduceat(overlaps, true_of.searchsorted(range(len(true_areas))))

@@ -33,3 +33,7 @@ class Shown(ABC):
         from segpipe.report.figures import render
 
         return render(self.figure())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -44,26 +44,21 @@ class Batch:
             while len(pending) > leave:
                 for future in wait(pending, return_when=FIRST_COMPLETED).done:
                     error = future.exception()
-                    self._finish(
-                        *pending.pop(future),
-                        Result(error=cause(error)) if error else future.result(),
-                    )
+                    result = Result(error=cause(error)) if error else future.result()
+                    self._finish(*pending.pop(future), result)
 
         with ExitStack() as stack:
             pool = None
             for slot in slots:
+                pipeline = self.plan.pipelines[slot.point]
                 try:
-                    parcel = Parcel.of(
-                        slot.views, self.plan.pipelines[slot.point], self.plan.plugins
-                    )
+                    parcel = Parcel.of(slot.views, pipeline, self.plan.plugins)
                 except SegpipeError as error:
                     self._finish(slot, "", Result(error=str(error)))
                     continue
                 if self.folder.is_done(slot.place, key := parcel.key()):
-                    self.records[slot.place], self.kept = (
-                        self.folder.records[slot.place],
-                        self.kept + 1,
-                    )
+                    self.records[slot.place] = self.folder.records[slot.place]
+                    self.kept += 1
                     continue
                 pool = pool or stack.enter_context(connect())
                 pending[pool.submit(parcel)] = slot, key
@@ -88,14 +83,13 @@ class Batch:
                 message=outcome.message,
                 energies=outcome.energies,
             )
-            self.folder.store(
-                record, {str(PurePosixPath(slot.place, n)): data for n, data in files.items()}
-            )
+            placed = {str(PurePosixPath(slot.place, name)): data for name, data in files.items()}
+            self.folder.store(record, placed)
             record = self.folder.records[slot.place]
-        self.records[slot.place], self.done = record, self.done + 1
+        self.records[slot.place] = record
+        self.done += 1
         if not result.error or len(self.records) > 1:
             said = f"failed: {result.error}" if result.error else outcome.message
-            self.listener.say(
-                f"{slot.views[0].name}{f' [{slot.point}]' * bool(slot.point)}: {said}"
-            )
+            point = f" [{slot.point}]" if slot.point else ""
+            self.listener.say(f"{slot.views[0].name}{point}: {said}")
         self.listener.progress(self.done, len(self.records) - self.kept)

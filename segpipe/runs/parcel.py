@@ -5,7 +5,7 @@ import inspect
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -35,14 +35,7 @@ class Parcel:
     def of(
         cls, views: tuple[Path, ...], pipeline: Pipeline, plugins: Mapping[Path, bytes]
     ) -> "Parcel":
-        values = [value for plugin in pipeline.plugins() for _, value in plugin]
-        patterns = [
-            each
-            for v in values
-            for each in (v if isinstance(v, tuple) else [v])
-            if isinstance(each, Path)
-        ]
-        named = {str(each): beside(each, views[0]) for each in patterns}
+        named = {str(each): beside(each, views[0]) for each in _paths_in(pipeline)}
         named = {pattern: path for pattern, path in named.items() if path.is_file()}
         return cls(
             dump(pipeline),
@@ -103,6 +96,13 @@ def _code_of(module: str) -> str:
     top = Path(inspect.getfile(sys.modules[module.partition(".")[0]]))
     files = sorted(top.parent.rglob("*.py")) if top.stem == "__init__" else [top]
     return digest(version("segpipe"), *(path.read_bytes() for path in files))
+
+
+def _paths_in(pipeline: Pipeline) -> Iterator[Path]:
+    for plugin in pipeline.plugins():
+        for _, option in plugin:
+            values = option if isinstance(option, tuple) else [option]
+            yield from (value for value in values if isinstance(value, Path))
 
 
 def _renamed(value: Any, names: dict[str, str]) -> Any:

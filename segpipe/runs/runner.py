@@ -76,9 +76,8 @@ def execute(
     folder = RunFolder(Path(output) if output else None, name, identify(config, plan.first))
     folder.refuse_inputs(path for views in paths for path in views)
     slots = slots_of(plan, paths, folder)
-    records = _blank_records(
-        plan, slots, folder, digest([(k, node.plain()) for k, node in settings])
-    )
+    given = digest([(key, node.plain()) for key, node in settings])
+    records = _blank_records(plan, slots, folder, given)
     for point, pipeline in list(plan.pipelines.items())[:MOST_SHOWN]:
         listener.say(f"[{point}]\n{pipeline}" if point else str(pipeline))
 

@@ -65,13 +65,13 @@ def write_summary(
     """The table, the report, and the task's own files. Gives the rows, and the task's message."""
     rows: list[Row] = []
     for slot in slots:
-        record, keys = records[slot.place], {"input": str(slot.views[0]), "point": slot.point}
+        record = records[slot.place]
+        keys = {"input": str(slot.views[0]), "point": slot.point}
         keys |= {"second": str(slot.views[1])} if slot.views[1:] else {}
-        rows += (
-            [keys | {"error": record.error}]
-            if record.error
-            else [keys | _located(row, slot.place) for row in record.rows]
-        )
+        if record.error:
+            rows.append(keys | {"error": record.error})
+        else:
+            rows += [keys | _located(row, slot.place) for row in record.rows]
     good = [row for row in rows if "error" not in row]
     files, message = {}, ""
     if good:
@@ -80,9 +80,8 @@ def write_summary(
     inputs = [list(group) for _, group in itertools.groupby(slots, lambda slot: slot.stem)]
     if 1 < len(plan.pipelines) <= MOST_COMPARED and len(inputs) <= MOST_FIGURES:
         for group in inputs:
-            files |= _comparison(
-                [slot for slot in group if _has_previews(records[slot.place])], folder, plan.columns
-            )
+            drawn = [slot for slot in group if _has_previews(records[slot.place])]
+            files |= _comparison(drawn, folder, plan.columns)
     gallery = [
         {"name": str(g[0].views[0]), "jobs": [_shown(slot, records[slot.place]) for slot in g]}
         for g in inputs
@@ -105,17 +104,16 @@ def _has_previews(record: Record) -> bool:
 
 
 def _shown(slot: Slot, record: Record) -> dict[str, Any]:
-    shown = {
+    previews = [f"{slot.place}/{name}" for name in PREVIEWS] if _has_previews(record) else None
+    files = [name for name in record.files if not name.endswith(PREVIEWS)]
+    return {
         "point": slot.point,
         "message": record.message,
         "error": record.error,
         "energies": record.energies,
-    }
-    previews = [f"{slot.place}/{name}" for name in PREVIEWS] if _has_previews(record) else None
-    return shown | {
         "previews": previews,
         "place": slot.place,
-        "files": [n[len(slot.place) + 1 :] for n in record.files if not n.endswith(PREVIEWS)],
+        "files": [name.removeprefix(f"{slot.place}/") for name in files],
     }
 
 
@@ -134,6 +132,5 @@ def _comparison(slots: list[Slot], folder: RunFolder, columns: int | None) -> di
     if columns:  # The input heads the first row of the sweep's grid, and gaps head the others.
         for start in reversed(range(1 + columns, len(panels), columns)):
             panels.insert(start, ("", None))
-    return {
-        f"{slots[0].stem}/comparison.png": render(picture_grid(panels, columns and columns + 1))
-    }
+    figure = picture_grid(panels, columns and columns + 1)
+    return {f"{slots[0].stem}/comparison.png": render(figure)}

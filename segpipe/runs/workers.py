@@ -24,9 +24,8 @@ CONNECT_SECONDS = 10
 
 class Workers(NamedTuple):
     submit: Callable[[Parcel], Future[Result]]
-    room: Callable[
-        [], int
-    ]  # How many jobs may be under way, which bounds the memory that they hold.
+    # How many jobs may be under way, which bounds the memory that they hold.
+    room: Callable[[], int]
 
 
 @contextmanager
@@ -56,7 +55,8 @@ def processes(count: int, on_start: Callable[[], None] | None) -> Iterator[Worke
         try:
             result: Result = pool.submit(perform, parcel).result()
         except BrokenExecutor as error:
-            pool, codes = new_pool(), str(error).partition("{")[2].partition("}")[0]
+            pool = new_pool()
+            codes = str(error).partition("{")[2].partition("}")[0]
             result = Result(
                 error=f"its process died ({codes or 'no signal'}); it crashed or ran out of memory"
             )

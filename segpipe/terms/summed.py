@@ -88,9 +88,8 @@ class AdditiveSum(Sum, AdditiveTerm):
         return np.hstack(parts)
 
     def estimate(self, sums: Floats) -> list[Model]:
-        return list(
-            zip(*(term.estimate(part) for term, part in self._split_sums(sums)), strict=True)
-        )
+        parts = [term.estimate(part) for term, part in self._split_sums(sums)]
+        return list(zip(*parts, strict=True))
 
     def coefficients(self, models: Sequence[Model] | Array) -> Floats:
         parts = zip(self._additive, zip(*models, strict=True), strict=True)

@@ -33,6 +33,7 @@ CLOSE = 1.12
 FRAMING = 6  # Bytes by which two methods' containers may differ.
 SLACK = 4  # In windows: what a search may leave to `nearby` drafts.
 USUAL_WORTH = 0.3  # In bits: lambda x error for each novel pixel, where a search starts.
+PRICE_AT_ONE_BIT = 0.015  # The usual lambda at which a novel pixel takes a bit.
 MOSTLY_FLAT, MOSTLY_SMOOTH = 0.4, 0.8  # Photographs seldom reach these shares of their pixels.
 NEAR_LOSSLESS = 1.5  # From this lambda up, rounding the values can beat a transform.
 
@@ -91,9 +92,8 @@ class Chooser:
             allowed = 255**2 * size / 10 ** (min(quality.psnr, 140) / 10)
             price = USUAL_WORTH * self.survey.novelty / allowed
         else:
-            price = (
-                0.015 * min((quality.bpp or 0) * self.survey.area / self.survey.novelty, 100) ** 2
-            )
+            bits = (quality.bpp or 0) * self.survey.area / self.survey.novelty
+            price = PRICE_AT_ONE_BIT * min(bits, 100) ** 2
         price = min(max(price, PRICES[0]), PRICES[1])
         found: dict[str, Draft | None] = {}
         while (method := self.cheapest(price).codec) not in found:
@@ -134,17 +134,16 @@ class Chooser:
         trial, share = self._trial
         tried = parallel.each(lambda method: trial._cost(method, price), methods)
         # Only `palette` gains from what the crops have in common with the rest of the image.
-        costs = {
-            m: cost * (share if m == "palette" else 1)
-            for m, cost in zip(methods, tried, strict=True)
-        }
+        costs = dict(zip(methods, tried, strict=True))
+        if "palette" in costs:
+            costs["palette"] *= share
         limit = min(costs.values()) * (CLOSE if self.survey.area < LARGE else 1)
         close = [method for method in methods if costs[method] <= limit]
         # Crops miss what makes a graphic cheap, and may be all of a photograph within it.
-        missed = (
-            "palette" in methods and self.survey.flatness > MOSTLY_FLAT and "planes" not in close
-        )
-        return list(dict.fromkeys(close + ["palette"] * missed))
+        graphic = self.survey.flatness > MOSTLY_FLAT and "planes" not in close
+        if graphic and "palette" in methods and "palette" not in close:
+            close.append("palette")
+        return close
 
     @cached_property
     def _trial(self) -> tuple["Chooser", float]:

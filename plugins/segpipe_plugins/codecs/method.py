@@ -54,7 +54,8 @@ class Meter:
     """A coder, and where its bits went."""
 
     def __init__(self, coder: Coder) -> None:
-        self.coder, self.bits = coder, Counter(labels=0, models=0, data=0)
+        self.coder = coder
+        self.bits = Counter(labels=0, models=0, data=0)
 
     @classmethod
     def writing(cls, samples: int) -> "Meter":

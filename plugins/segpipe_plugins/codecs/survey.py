@@ -32,9 +32,9 @@ class Survey:
     def smoothness(self) -> float:
         """The share of pixels that are within a level of the line through the two before."""
         bends = np.diff(self.rows.reshape(-1, self.rows.shape[2]).T.astype(np.int32), 2, prepend=0)
-        return (
-            float(np.mean(abs(bends).max(axis=0) <= level_size(self.rows))) if bends.size else 1.0
-        )
+        if not bends.size:
+            return 1.0
+        return float(np.mean(abs(bends).max(axis=0) <= level_size(self.rows)))
 
     @cached_property
     def few_colours(self) -> bool:
@@ -63,7 +63,8 @@ class Survey:
 
     def mosaic(self, side: int) -> tuple[Array, float]:
         """side x side crops, taken where novelty is, as one image; and their novelty here."""
-        totals, (height, width) = self.novelties.cumsum(), self.colours.shape[:2]
+        totals = self.novelties.cumsum()
+        height, width = self.colours.shape[:2]
         picks = totals.searchsorted((np.arange(side**2) + 0.5) / side**2 * totals[-1])
         corners = np.column_stack(np.divmod(picks, self.novelties.shape[1])) * CROP
         corners = np.minimum(corners, (height - CROP, width - CROP)).clip(0)

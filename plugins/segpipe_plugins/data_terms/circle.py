@@ -48,10 +48,10 @@ class Circle(Shape):
         return {"centre": shape[:2] + self.scene.centre, "radius": shape[2]}
 
     def outline(self, model: Model) -> Floats:
-        circle, angles = self.explain(model), np.linspace(0, 2 * np.pi, 181)
-        return np.asarray(
-            circle["centre"] + circle["radius"] * np.c_[np.cos(angles), np.sin(angles)]
-        )
+        circle = self.explain(model)
+        angles = np.linspace(0, 2 * np.pi, 181)
+        around = np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.asarray(circle["centre"] + circle["radius"] * around)
 
     def hough_point(self, model: Model) -> Floats:
         return self.shapes_of(model)
@@ -77,13 +77,8 @@ def _descend(points: Floats, weights: Floats, shapes: Floats) -> None:
                     n, r, u, v = n + weight, r + weight * distance, u + weight * x, v + weight * y
                     uu, uv, vv = uu + weight * x * x, uv + weight * x * y, vv + weight * y * y
                     ur, vr = ur + weight * x * distance, vr + weight * y * distance
-            uu, uv, vv, ur, vr = (
-                uu - u * u / n,
-                uv - u * v / n,
-                vv - v * v / n,
-                ur - u * r / n,
-                vr - v * r / n,
-            )
+            uu, uv, vv = uu - u * u / n, uv - u * v / n, vv - v * v / n
+            ur, vr = ur - u * r / n, vr - v * r / n
             shapes[shape, 2], determinant = r / n, uu * vv - uv * uv
             across, down = (vv * ur - uv * vr) / determinant, (uu * vr - uv * ur) / determinant
             if turn == STEPS or not 1e-7 < abs(across) + abs(down) < r / n:

@@ -53,7 +53,8 @@ class Disparity(TangentTerm):
     def prepare(self, sites: Sites, rng: np.random.Generator) -> Self:
         if sites.image is None or sites.second is None:
             raise SegpipeError("data term 'disparity' needs two views; use it with `task: stereo`")
-        left, right, width = sites.image, sites.second, sites.image.shape[1]
+        left, right = sites.image, sites.second
+        width = sites.image.shape[1]
         low, high = (
             search_range(left, right) if self.max_disparity is None else (0, self.max_disparity)
         )
@@ -78,7 +79,8 @@ class Disparity(TangentTerm):
         known = np.flatnonzero(np.isfinite(values) & (weights > 0))
         if not len(known):
             return None
-        roots, middle = np.sqrt(weights[known]), np.average(samples[known], 0, weights[known])
+        roots = np.sqrt(weights[known])
+        middle = np.average(samples[known], 0, weights[known])
         design = np.column_stack([(samples[known] - middle) * self.slanted, np.ones(len(known))])
         *slopes, value = np.linalg.lstsq(design * roots[:, None], values[known] * roots)[0]
         return np.array([*slopes, value - middle @ slopes])
@@ -105,10 +107,8 @@ class Disparity(TangentTerm):
         size = CELLS[0] * (CELLS[1] / CELLS[0]) ** rng.random()
         cells, centres = _cells(guesses.shape, size, rng)
         reach = size * (1.0 if kind < 0.4 else 0.5)
-        donors = (centres + rng.uniform(-reach, reach, centres.shape)).clip(
-            0, np.subtract(guesses.shape, 1)
-        )
-        rows, columns = donors.astype(np.intp).T
+        donors = centres + rng.uniform(-reach, reach, centres.shape)
+        rows, columns = self._pixels_at(donors).T
         planes = tangents[rows * guesses.shape[1] + columns]
         if 0.4 <= kind < 0.4 + 0.3 * (1 - progress) ** 2:
             seen = guesses[rows, columns]
@@ -122,6 +122,10 @@ class Disparity(TangentTerm):
             planes = self._climbed(planes, centres, size, rng)
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
 
+    def _pixels_at(self, places: Floats) -> Ints:
+        last = np.subtract(self.state["guesses"].shape, 1)
+        return np.asarray(places.clip(0, last), np.int32)
+
     def _bits(self, pixels: Ints, planes: Floats) -> Floats:
         return np.asarray(self.state["matching"].costs(pixels, planes) * np.float32(self.weight))
 
@@ -131,11 +135,7 @@ class Disparity(TangentTerm):
         """Ever smaller random changes, each kept if a few of the cell's pixels match better."""
         count = int(np.clip(size**2 / 24, 2, 200))
         probes = centres[:, None] + rng.uniform(-size / 2, size / 2, (len(centres), count, 2))
-        pixels = (
-            probes.reshape(-1, 2)
-            .clip(0, np.subtract(self.state["guesses"].shape, 1))
-            .astype(np.int32)
-        )
+        pixels = self._pixels_at(probes.reshape(-1, 2))
         planes, least = planes.copy(), np.full(len(planes), np.inf)
         for reach in 0, *np.geomspace(2 + size / 6, 0.1, TRIES):
             shake = reach * rng.normal(size=planes.shape) * (2 / size, 0.7 / size, 0.5)
@@ -143,7 +143,8 @@ class Disparity(TangentTerm):
             shake[:, 2] -= (shake[:, :2] * hinges).sum(axis=1)
             tried = self._allowed(planes + shake, centres)
             costs = self._bits(pixels, tried.repeat(count, axis=0)).reshape(-1, count).sum(axis=1)
-            planes[costs < least], least = tried[costs < least], np.minimum(costs, least)
+            planes[costs < least] = tried[costs < least]
+            least = np.minimum(costs, least)
         return planes
 
     def _allowed(self, planes: Floats, centres: Floats) -> Floats:
@@ -157,10 +158,8 @@ class Disparity(TangentTerm):
 
 def heights(planes: Floats, shape: tuple[int, ...]) -> Floats:
     """Each pixel's disparity under its own plane."""
-    (down, across, constant), (rows, columns) = (
-        planes.T.reshape(3, *shape),
-        np.indices(shape, np.float32, True),
-    )
+    down, across, constant = planes.T.reshape(3, *shape)
+    rows, columns = np.indices(shape, np.float32, True)
     return np.asarray(down * rows + across * columns + constant)
 
 

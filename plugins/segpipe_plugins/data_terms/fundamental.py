@@ -30,10 +30,8 @@ class Fundamental(TwoViews):
         return squares
 
     def explain(self, model: Floats) -> dict[str, Any]:
-        (first, second), (left, sizes, right) = (
-            self.normalisers(),
-            np.linalg.svd(self.shapes_of(model).reshape(3, 3)),
-        )
+        first, second = self.normalisers()
+        left, sizes, right = np.linalg.svd(self.shapes_of(model).reshape(3, 3))
         matrix = second.T @ (left[:, :2] * sizes[:2]) @ right[:2] @ first
         return {"matrix": matrix / np.linalg.norm(matrix)}
 

@@ -82,12 +82,11 @@ class Histogram(AdditiveTerm):
     def statistics(self, samples: Floats) -> Matrix:
         """A one in the sample's bin."""
         if self._lattice is None:
-            bins, count = codebook.nearest(samples, self._centres), len(self._centres)
+            bins = codebook.nearest(samples, self._centres)
+            count = len(self._centres)
         else:
-            bins, count = (
-                self._lattice.bins.take(self._lattice.cells(samples)),
-                len(self._centres) + 1,
-            )
+            bins = self._lattice.bins.take(self._lattice.cells(samples))
+            count = len(self._centres) + 1
         starts = np.arange(len(bins) + 1, dtype=np.int32)
         return sparse.csr_array((np.ones(len(bins)), bins, starts), (len(bins), count))
 

@@ -34,9 +34,9 @@ class Homography(TwoViews):
     def is_sound(self, shapes: Floats, spread: Spread) -> Bools:
         matrices = shapes.reshape(-1, 3, 3)
         mapped = matrices[..., :2] @ spread.means[:, :2, None] + matrices[..., 2:]
-        local = (
-            matrices[:, :2, :2] - mapped[:, :2] / mapped[:, 2:] * matrices[:, 2:, :2]
-        ) / mapped[:, 2:]
+        # The map's derivative at the points' mean.
+        local = matrices[:, :2, :2] - mapped[:, :2] / mapped[:, 2:] * matrices[:, 2:, :2]
+        local /= mapped[:, 2:]
         area = local[:, 0, 0] * local[:, 1, 1] - local[:, 0, 1] * local[:, 1, 0]
         even = np.square(local).sum(axis=(1, 2)) < MOST_STRETCH * area
         sound: Bools = even & (abs(np.log(area)) < 2 * np.log(MOST_ZOOM))
@@ -65,10 +65,8 @@ def _sampson(shapes: Floats, points: Floats, squares: Floats) -> None:
             depth = h6 * x + h7 * y + h8
             across, down = h0 * x + h1 * y + h2 - u * depth, h3 * x + h4 * y + h5 - v * depth
             ax, ay, dx, dy = h0 - u * h6, h1 - u * h7, h3 - v * h6, h4 - v * h7
-            aa, ad, dd = (
-                ax * ax + ay * ay + depth * depth,
-                ax * dx + ay * dy,
-                dx * dx + dy * dy + depth * depth,
-            )
+            aa = ax * ax + ay * ay + depth * depth
+            ad = ax * dx + ay * dy
+            dd = dx * dx + dy * dy + depth * depth
             error = dd * across * across - 2 * ad * across * down + aa * down * down
             squares[shape, point] = abs(error) / (abs(aa * dd - ad * ad) + 1e-300)

@@ -63,10 +63,8 @@ class Line(Shape):
         return np.column_stack([normals, -(normals * spread.means).sum(axis=1)])
 
     def is_sound(self, shapes: Floats, spread: Spread) -> Bools:
-        along = spread.covariances[:, 0, 0] + spread.covariances[:, 1, 1] * (
-            self.error == "perpendicular"
-        )
-        return np.asarray(along > 1e-14)
+        xx, yy = spread.covariances[:, 0, 0], spread.covariances[:, 1, 1]
+        return np.asarray((xx + yy if self.error == "perpendicular" else xx) > 1e-14)
 
     def squared_distances(self, shapes: Floats, cloud: Cloud) -> Floats:
         return cloud.squared_offsets(shapes)

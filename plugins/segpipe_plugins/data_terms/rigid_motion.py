@@ -63,12 +63,9 @@ class RigidMotion(Shape):
         return np.asarray(squares.reshape(len(shapes), -1, squares.shape[1]).sum(axis=1))
 
     def explain(self, model: Floats) -> dict[str, Any]:
-        normals, axes = self.shapes_of(model).reshape(-1, self.dimensions() + 1), self.state["axes"]
-        nearest = (
-            -np.linalg.pinv(normals[:, :-1])
-            @ normals[:, -1]
-            * self.scene.size
-            * np.sqrt(len(axes) / 2)
-        )
+        normals = self.shapes_of(model).reshape(-1, self.dimensions() + 1)
+        axes = self.state["axes"]
+        nearest = -np.linalg.pinv(normals[:, :-1]) @ normals[:, -1]
+        nearest *= self.scene.size * np.sqrt(len(axes) / 2)
         basis = np.linalg.svd(normals[:, :-1])[2][-self.along :] @ axes.T
         return {"mean": axes @ nearest + self.state["mean"] + self.scene.centre, "basis": basis}

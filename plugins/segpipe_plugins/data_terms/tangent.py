@@ -11,6 +11,7 @@ from segpipe.contracts.tangent_term import TangentTerm
 from segpipe_plugins.data_terms.tangents.quadrics import local_fits
 from segpipe_plugins.data_terms.tangents.scale import Scale
 
+LEAST_SUPPORT = 36  # Neighbours that a first tangent is fitted to.
 CYCLE = 8  # Of moves: so many make a round of every kind of suggestion.
 
 
@@ -34,7 +35,8 @@ class Tangent(TangentTerm):
 
     def prepare(self, sites: Sites, rng: np.random.Generator) -> Self:
         scale = Scale.of(sites)
-        centre, sigma = sites.samples.mean(axis=0), self.sigma or scale.noise.sigma
+        centre = sites.samples.mean(axis=0)
+        sigma = self.sigma or scale.noise.sigma
         return self.knowing(scale=scale, centre=centre, sigma=sigma, turn=0)
 
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
@@ -47,44 +49,36 @@ class Tangent(TangentTerm):
         return self._bits((samples - self.state["centre"]) @ model[:-1] + model[-1])
 
     def own_costs(self, tangents: Floats) -> Floats:
-        distances = (
-            np.einsum("sa,sa->s", tangents[:, :-1], self.state["scale"].points) + tangents[:, -1]
-        )
+        points = self.state["scale"].points
+        distances = np.einsum("sa,sa->s", tangents[:, :-1], points) + tangents[:, -1]
         return self._bits(np.nan_to_num(distances, nan=self.outlier * self.state["sigma"]))
 
     def first_tangents(self, rng: np.random.Generator) -> Floats:
         scale = self.state["scale"]
         self.state["turn"] = 0
-        support = max(2 * scale.noise.near, 36)
-        tangents = local_fits(scale.points, scale.nearest[:, :support], None, self.state["sigma"])[
-            0
-        ]
+        nearest = scale.nearest[:, : max(2 * scale.noise.near, LEAST_SUPPORT)]
+        tangents, _ = local_fits(scale.points, nearest, None, self.state["sigma"])
         tangents[self.own_costs(tangents) > self.own_costs(tangents * np.nan)] = np.nan
         return tangents
 
     def suggest(self, tangents: Floats, progress: float, rng: np.random.Generator) -> Floats:
         """In turn: outliers; in each cell, one point's tangent; and smooth fits, wide or narrow."""
-        scale, turn = self.state["scale"], self.state["turn"]
+        scale, sigma, turn = (self.state[key] for key in ("scale", "sigma", "turn"))
         self.state["turn"] += 1
         if turn % CYCLE == 0:
             return tangents * np.nan
         if turn % CYCLE == CYCLE - 1:
-            nearest = scale.nearest[
-                :, : scale.nearest.shape[1] // (1 + 2 * (turn // CYCLE % 3 == 1))
-            ]
-            return local_fits(scale.points, nearest, tangents, self.state["sigma"])[0]
+            support = scale.nearest.shape[1] // (3 if turn // CYCLE % 3 == 1 else 1)
+            return local_fits(scale.points, scale.nearest[:, :support], tangents, sigma)[0]
         # A point's cell is that of the first seed among its neighbours.
         size = rng.uniform(1, 5) * scale.noise.near
         seeds = (rng.random(len(tangents)) < 1 / size) & np.isfinite(tangents[:, 0])
         firsts = seeds[scale.nearest].argmax(axis=1)
-        donors, cells = np.unique(
-            scale.nearest[np.arange(len(firsts)), firsts], return_inverse=True
-        )
+        chosen = scale.nearest[np.arange(len(firsts)), firsts]
+        donors, cells = np.unique(chosen, return_inverse=True)
         if turn % 2:
-            fits = local_fits(
-                scale.points, scale.nearest[donors], tangents, self.state["sigma"], False
-            )
-            return fits[0][cells]
+            flats, _ = local_fits(scale.points, scale.nearest[donors], tangents, sigma, False)
+            return flats[cells]
         return np.asarray(tangents[donors][cells])
 
     def _bits(self, distances: Floats) -> Floats:

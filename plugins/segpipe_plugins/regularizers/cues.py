@@ -41,10 +41,8 @@ class Cue(Options):
     def evidence(self, sites: Sites, edges: Ints) -> Floats:
         tails, heads = edges.T
         if self.kind == "histogram":
-            slope, typical = (
-                _histogram_slope(sites, self.of, self.clusters, self.sigma),
-                USUAL_HELLINGER,
-            )
+            slope = _histogram_slope(sites, self.of, self.clusters, self.sigma)
+            typical = USUAL_HELLINGER
         else:
             image, slope = _smoothed(sites, self.of, self.sigma)
             # A mean of roots follows the ground between the boundaries, however many those are.
@@ -53,13 +51,9 @@ class Cue(Options):
             halves = sites.pick(slope)[:, 0] * (self.weight / 2 / typical)
             return np.asarray(halves.take(tails) + halves.take(heads))
         surround = sites.pick(blur(slope, SURROUND_SIGMA))[:, 0] + SURROUND_FLOOR * typical
-        squares = sum(
-            (each.take(tails) - each.take(heads)) ** 2 for each in sites.pick(image).T.copy()
-        )
-        evidence: Floats = (
-            np.sqrt(squares) * (2 * self.weight) / (surround.take(tails) + surround.take(heads))
-        )
-        return evidence
+        channels = sites.pick(image).T.copy()
+        steps = np.sqrt(sum((each.take(tails) - each.take(heads)) ** 2 for each in channels))
+        return np.asarray(steps * (2 * self.weight) / (surround.take(tails) + surround.take(heads)))
 
 
 def total_evidence(cues: Sequence[Cue], sites: Sites, edges: Ints) -> Floats:
@@ -67,7 +61,8 @@ def total_evidence(cues: Sequence[Cue], sites: Sites, edges: Ints) -> Floats:
     for cue in cues:
         totals[int(cue.snap)] += cue.evidence(sites, edges)
     if any(cue.snap for cue in cues):
-        slope, (tails, heads) = _smoothed(sites, Feature.LAB, 0)[1], edges.T
+        slope = _smoothed(sites, Feature.LAB, 0)[1]
+        tails, heads = edges.T
         here = sites.pick(blur(slope, SNAP_SIGMA))[:, 0] + FAINT
         nearby = sites.pick(highest(slope, SNAP_REACH))[:, 0] * SNAP_SHARE + FAINT
         share = np.minimum(here[tails], here[heads]) / np.maximum(nearby[tails], nearby[heads])
@@ -93,22 +88,17 @@ def _histogram_slope(sites: Sites, feature: Feature, clusters: int, sigma: float
     """
     image = sites.feature_image(feature)
     shape, block = image.shape[:-1], max(1, round(sigma))
-    bins = sites.remember(
-        ("bins", feature, clusters),
-        lambda: codebook.nearest(
-            image.reshape(-1, image.shape[-1]), sites.typical((feature,), clusters)
-        ),
-    )
+    centres = sites.typical((feature,), clusters)
+    pixels = image.reshape(-1, image.shape[-1])
+    bins = sites.remember(("bins", feature, clusters), lambda: codebook.nearest(pixels, centres))
     small = tuple(-(-length // block) for length in shape)
     blocks: Ints = np.zeros((), np.intp)
     for length, count in zip(shape, small, strict=True):
         blocks = blocks[..., None] * count + np.arange(length) * count // length
     blocks = blocks.ravel()
     counts = np.bincount(blocks * clusters + bins, minlength=np.prod(small) * clusters)
-    shares = (
-        counts.astype(np.float32).reshape(-1, clusters)
-        / np.bincount(blocks).astype(np.float32)[:, None]
-    )
+    areas = np.bincount(blocks).astype(np.float32)
+    shares = counts.astype(np.float32).reshape(-1, clusters) / areas[:, None]
     # A block is itself a window, which supplies part of the smoothing.
     rest = np.sqrt(max((sigma / block) ** 2 - 1 / 4, 0.1))
     roots = np.sqrt(blur(shares.reshape(*small, clusters), rest))

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -35,40 +35,33 @@ class Curvature(Potts):
         return Scale.of(sites).edges if sites.image is None else super().edges(sites)
 
     def tangent_costs(self, sites: Sites, edges: Ints, tails: Floats, heads: Floats) -> Floats:
-        on_points, costs = sites.image is None, np.empty(len(edges), np.float32)
-        places = (
-            Scale.of(sites).points if on_points else sites.remember("places", sites.positions.copy)
-        )
-        unit = 1 / Scale.of(sites).edge_length if on_points else 1.0
-        _partings(
-            edges,
-            places,
-            tails,
-            heads,
-            on_points,
-            unit,
-            self.truncation,
-            self.kink,
-            self.outlier ** (1 / self.power),
-            costs,
-        )
+        if on_points := sites.image is None:
+            places = Scale.of(sites).points
+            unit = 1 / Scale.of(sites).edge_length
+        else:
+            places = sites.remember("places", sites.positions.copy)
+            unit = 1.0
+        outlier = self.outlier ** (1 / self.power)
+        rule = _Rule(on_points, unit, self.truncation, self.kink, outlier)
+        costs = np.empty(len(edges), np.float32)
+        _partings(edges, places, tails, heads, rule, costs)
         return costs if self.power == 1 else costs * costs
+
+
+class _Rule(NamedTuple):
+    unsigned: bool  # A tangent is the same as its negative.
+    unit: float
+    truncation: float
+    kink: float
+    outlier: float
 
 
 @kernel
 def _partings(
-    edges: Ints,
-    places: Floats,
-    tails: Floats,
-    heads: Floats,
-    unsigned: bool,
-    unit: float,
-    truncation: float,
-    kink: float,
-    outlier: float,
-    costs: Floats,
+    edges: Ints, places: Floats, tails: Floats, heads: Floats, rule: _Rule, costs: Floats
 ) -> None:
-    """An `unsigned` tangent is the same as its negative."""
+    """ap is the height of the tail's tangent a at the site p, and so on. An outlier's is NaN."""
+    unsigned, unit, truncation, kink, outlier = rule
     last = places.shape[1]
     for edge in range(len(edges)):
         p, q = edges[edge, 0], edges[edge, 1]

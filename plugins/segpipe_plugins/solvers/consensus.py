@@ -53,11 +53,8 @@ class Consensus(Solver):
     def from_clusters(self, energy: Energy, clusters: Ints, hypotheses: list[Model]) -> Solution:
         """A model for each large cluster; the other sites, with those at -1, are outliers."""
         large = np.flatnonzero(np.bincount(clusters + 1)[1:] >= self.least_inliers)
-        fits = (
-            dict(zip(large, energy.fit(clusters == large[:, None]), strict=True))
-            if len(large)
-            else {}
-        )
+        models = energy.fit(clusters == large[:, None]) if len(large) else []
+        fits = dict(zip(large, models, strict=True))
         kept = [cluster for cluster, model in fits.items() if model is not None]
         numbers = np.full(clusters.max() + 2, -1)
         numbers[kept] = np.arange(len(kept))
@@ -67,7 +64,8 @@ class Consensus(Solver):
 def solution(energy: Energy, models: list[Model], labels: Ints, proposals: list[Model]) -> Solution:
     """Sites labelled -1 go to the outlier model, or with none, to their cheapest model."""
     strays = np.flatnonzero(labels < 0)
-    labels, background = labels.copy(), energy.term.background(max(len(strays), 1))
+    labels = labels.copy()
+    background = energy.term.background(max(len(strays), 1))
     if background is not None:
         labels[strays], models = len(models), [*models, background]
     elif not models:

@@ -39,7 +39,8 @@ class MEstimator(Solver):
     """How many fits it makes at the last sigma."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
-        weights, sigma, left = np.ones(len(energy)), np.inf, self.iterations
+        weights = np.ones(len(energy))
+        sigma, left = np.inf, self.iterations
         models = [model for model in energy.fit(weights[None]) if model is not None]
         labels = np.full(len(energy), -1)
         while models:

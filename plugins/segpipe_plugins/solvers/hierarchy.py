@@ -53,8 +53,10 @@ def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
     fee = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
     energy = replace(energy, pricing=energy.pricing.for_cells_only())
     members = names = np.arange(len(energy))
-    own, heights = energy.rough_costs(groups.by_label(members)), np.zeros(len(energy))
-    known, pairs, strengths = _Unions(), [np.empty((2, 0), np.intp)], [np.empty(0)]
+    own = energy.rough_costs(groups.by_label(members))
+    heights = np.zeros(len(energy))
+    known = _Unions()
+    pairs, strengths = [np.empty((2, 0), np.intp)], [np.empty(0)]
     while len(energy.graph.heads):
         tails, heads, weights = energy.graph.edges()
         united = known.costs(energy, names, tails, heads)
@@ -84,7 +86,8 @@ class _Unions:
     """The data costs of pairs of regions as one, kept from round to round."""
 
     def __init__(self) -> None:
-        self.keys, self.known = np.array([np.iinfo(np.int64).max]), np.zeros(1)
+        self.keys = np.array([np.iinfo(np.int64).max])
+        self.known = np.zeros(1)
 
     def costs(self, energy: Energy, names: Ints, tails: Ints, heads: Ints) -> Floats:
         """A region has a name that no other has had, and gets a new one when it grows."""
@@ -105,12 +108,11 @@ def _best_pairs(
 ) -> Bools:
     """The pairs that are the best of both their regions. Chance breaks ties."""
     shuffled = rng.permutation(len(ratios))
-    ranks, best = np.empty_like(shuffled), np.full(count, len(ratios))
+    ranks = np.empty_like(shuffled)
+    best = np.full(count, len(ratios))
     ranks[shuffled[ratios[shuffled].argsort()]] = np.arange(len(ratios))
     np.minimum.at(best, tails, ranks)
     np.minimum.at(best, heads, ranks)
     worst = np.sort(best)[int(ROUND_SHARE * count)]
-    chosen: Bools = (
-        (best[tails] == ranks) & (best[heads] == ranks) & (ranks <= worst) & (ratios < np.inf)
-    )
-    return chosen
+    mutual = (best[tails] == ranks) & (best[heads] == ranks)
+    return np.asarray(mutual & (ranks <= worst) & (ratios < np.inf))

@@ -42,8 +42,11 @@ class LocalExpansion(Solver):
             costs = [w * each.tangent_costs(sites, own, tails, heads) for each, own, w in parts]
             return costs[0] if len(costs) == 1 else np.concatenate([np.empty(0), *costs])
 
-        tangents, fuser, history = term.first_tangents(rng), Fuser(len(sites), edges), []
-        data, smoothness = term.own_costs(tangents), pair_costs(tangents, tangents)
+        tangents = term.first_tangents(rng)
+        fuser = Fuser(len(sites), edges)
+        history = []
+        data = term.own_costs(tangents)
+        smoothness = pair_costs(tangents, tangents)
         for move in range(self.moves):
             new = term.suggest(tangents, move / self.moves, rng)
             new_data = term.own_costs(new)

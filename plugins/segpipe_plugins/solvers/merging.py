@@ -26,9 +26,8 @@ class Merging(Solver):
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         hierarchy = Hierarchy.of(energy, self.cells, rng)
         coarse, history = hierarchy.cells.scaled(energy.strength), []
-        for merges in np.unique(
-            np.linspace(0, hierarchy.merges_at(energy.strength), STAGES).round()
-        ):
+        stages = np.linspace(0, hierarchy.merges_at(energy.strength), STAGES)
+        for merges in np.unique(stages.round()):
             regions = hierarchy.after(int(merges))
             models = coarse.fit(groups.by_label(regions))
             if determined := all(model is not None for model in models):

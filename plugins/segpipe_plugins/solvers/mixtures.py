@@ -72,10 +72,7 @@ class KMeans(Mixture):
     name = "kmeans"
 
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
-        weights: Floats = (costs.argmin(axis=0) == np.arange(len(costs))[:, None]).astype(
-            np.float32
-        )
-        return weights
+        return np.asarray(costs.argmin(axis=0) == np.arange(len(costs))[:, None], np.float32)
 
 
 class Em(Mixture):
@@ -141,11 +138,11 @@ def _spread_models(
 ) -> list[Model]:
     """Of many patches' models, pick one at a time the one that lowers the cost most."""
     candidates = first_models(energy, max(LEAST_CANDIDATES, CANDIDATES_PER_MODEL * count), rng)
-    costs = np.minimum(
-        energy.site_table(candidates + given, rng.integers(len(energy), size=POOL)), 1e30
-    )
+    sites = rng.integers(len(energy), size=POOL)
+    costs = np.minimum(energy.site_table(candidates + given, sites), 1e30)
     costs, others = np.split(costs, [len(candidates)], axis=1)
-    least, picked = others.min(axis=1, keepdims=True, initial=np.inf), []
+    least = others.min(axis=1, keepdims=True, initial=np.inf)
+    picked = []
     for _ in range(count):
         picked.append(int(np.minimum(costs, least).sum(axis=0, dtype=float).argmin()))
         least = np.minimum(least, costs[:, picked[-1:]])

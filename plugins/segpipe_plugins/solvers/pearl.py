@@ -58,13 +58,7 @@ class Pearl(Solver):
     """After working on superpixels, boundaries may move by this many sites."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
-        cells = self.cells or (len(energy) if len(energy) <= MOST_SITES else CELLS_OF_LARGE)
-        merges = self.start == "merging" and start is None
-        hierarchy = Hierarchy.of(energy, self.cells or CELLS, rng) if merges else None
-        if hierarchy and self.cells and len(energy.graph.heads):
-            coarse = hierarchy.cells.scaled(energy.strength)
-        else:
-            coarse = on_cells(energy, cells)
+        coarse, hierarchy = self._coarsened(energy, rng, start is None)
         models, labels = self._start(coarse, rng, start, hierarchy)
         history = [] if labels is None else [coarse.evaluate(models, labels)]
         first, idle = [] if history else models, 0
@@ -73,11 +67,7 @@ class Pearl(Solver):
             first = first or proposals
             if self.refits and labels is not None:
                 proposals = grown(coarse, proposals, models, labels, self.refits, rng)
-            outlying = list(map(coarse.term.is_background, models))
-            if any(outlying) and len(models) < 3:  # All the sites may be one model's after all.
-                proposals += coarse.propose(np.ones((1, len(coarse))))
-            elif not any(outlying):
-                proposals += filter(None, [coarse.term.background(1)])
+            proposals += _fallbacks(coarse, models)
             candidates = models + proposals
             trial = labels
             if self.probation and labels is not None:
@@ -87,21 +77,30 @@ class Pearl(Solver):
             saved = float(history[-1]) - float(parts) if history else np.inf
             if saved > 0:
                 models, labels, history = refits, expanded, [*history, parts]
-            settled = not saved > (
-                self.least_saving or SETTLED * (float(history[0]) - float(parts))
-            )
-            if (idle := (idle + 1) * settled) == self.patience:
+            enough = self.least_saving or SETTLED * (float(history[0]) - float(parts))
+            idle = 0 if saved > enough else idle + 1
+            if idle == self.patience:
                 break
         assert labels is not None
         if coarse.cells is not None:
             labels = coarse.of_sites(labels)
             if self.band:
-                refits, moved, parts = _reestimate(
-                    energy, models, polished(energy, models, labels, self.band)
-                )
+                moved = polished(energy, models, labels, self.band)
+                refits, moved, parts = _reestimate(energy, models, moved)
                 if float(parts) < float(history[-1]):
                     models, labels, history = refits, moved, [*history, parts]
         return Solution(models, labels, history, proposals=first)
+
+    def _coarsened(
+        self, energy: Energy, rng: np.random.Generator, afresh: bool
+    ) -> tuple[Energy, Hierarchy | None]:
+        """The energy that it works on, and the merging that it starts from, if any."""
+        merges = afresh and self.start == "merging"
+        hierarchy = Hierarchy.of(energy, self.cells or CELLS, rng) if merges else None
+        if hierarchy and self.cells and len(energy.graph.heads):
+            return hierarchy.cells.scaled(energy.strength), hierarchy
+        usual = len(energy) if len(energy) <= MOST_SITES else CELLS_OF_LARGE
+        return on_cells(energy, self.cells or usual), hierarchy
 
     def _start(
         self,
@@ -146,12 +145,21 @@ class Pearl(Solver):
         return energy.propose(groups.stacked(members)) if members else []
 
 
+def _fallbacks(energy: Energy, models: list[Model]) -> list[Model]:
+    """The outlier model, if it has dropped out; or beside few others, one model for all sites."""
+    if not any(map(energy.term.is_background, models)):
+        background = energy.term.background(1)
+        return [] if background is None else [background]
+    return energy.propose(np.ones((1, len(energy)))) if len(models) < 3 else []
+
+
 def _reestimate(
     energy: Energy, models: list[Model], labels: Ints
 ) -> tuple[list[Model], Ints, EnergyParts]:
     """Drop the unused models, and refit each of the others unless that would raise the energy."""
     used, labels = groups.compact(labels)
-    models, members = [models[label] for label in used], groups.by_label(labels)
+    models = [models[label] for label in used]
+    members = groups.by_label(labels)
     refits = energy.refit(members, models)
     old_costs, new_costs = energy.costs(members, models), energy.costs(members, refits)
     gains = old_costs - new_costs + energy.term.model_bits(models) - energy.term.model_bits(refits)

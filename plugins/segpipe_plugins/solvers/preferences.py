@@ -37,10 +37,8 @@ class JLinkage(Preferences):
     name = "j_linkage"
 
     def cluster(self, energy: Energy, residuals: Floats) -> Ints:
-        sets, clusters = (
-            (residuals <= self.limit(energy)).astype(np.float32),
-            np.arange(len(energy)),
-        )
+        sets = (residuals <= self.limit(energy)).astype(np.float32)
+        clusters = np.arange(len(energy))
         sizes = sets.sum(axis=1)
         alike = _jaccard(sets @ sets.T, sizes[:, None], sizes)
         np.fill_diagonal(alike, 0)
@@ -73,7 +71,8 @@ class Spectral(Preferences):
     """How many models. By default, the widest gap between eigenvalues says."""
 
     def cluster(self, energy: Energy, residuals: Floats) -> Ints:
-        ranks, kernel = residuals.argsort(axis=1).argsort(axis=1), np.zeros((len(energy),) * 2)
+        ranks = residuals.argsort(axis=1).argsort(axis=1)
+        kernel = np.zeros((len(energy),) * 2)
         for step in range(1, RANK_STEPS + 1):
             best = (ranks < step * ranks.shape[1] / 50).astype(np.float32)
             kernel += best @ best.T / step**2

@@ -31,11 +31,9 @@ def patches(
     energy: Energy, labels: Ints | None, count: int, claims: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """The cells nearest to a random one, in numbers from few to many."""
-    pool = (
-        rng.choice(len(energy), POOL, replace=False)
-        if len(energy) > POOL
-        else np.arange(len(energy))
-    )
+    pool = np.arange(len(energy))
+    if len(pool) > POOL:
+        pool = rng.choice(len(pool), POOL, replace=False)
     positions = np.ascontiguousarray(energy.positions[pool].T)
     least = -(-SMALLEST_PATCH * len(energy) // len(energy.sites))
     low, high = np.log(PATCH_SHARES)
@@ -67,9 +65,9 @@ def samples(
     energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """Minimal samples, each from among the sites near one."""
-    among = (
-        None if claims is None else np.flatnonzero(rng.random(len(claims)) * claims.max() < claims)
-    )
+    among = None
+    if claims is not None:
+        among = np.flatnonzero(rng.random(len(claims)) * claims.max() < claims)
     return minimal_samples(energy, count, energy.term.sample_size(), rng, among, local=True)
 
 
@@ -78,16 +76,14 @@ def minimal_samples(
 ) -> Matrix:
     """Random sets of `size` cells. A local one is from a neighbourhood of random width."""
     among = np.arange(len(energy)) if among is None or len(among) < size else among
-    chosen, size = among[rng.integers(len(among), size=(count, size))], min(size, len(among))
+    chosen = among[rng.integers(len(among), size=(count, size))]
+    size = min(size, len(among))
     if local:
         pool = among if len(among) <= POOL // 10 else rng.choice(among, POOL // 10, replace=False)
         order = _squared_distances(energy.positions, chosen[:, 0], pool).argsort(axis=1)
-        widths = np.exp(
-            rng.uniform(np.log(3 * size), np.log(3 * size + WIDEST_SAMPLE * len(pool)), count)
-        )
-        ranks = rng.random((count, chosen.shape[1] - 1)) * (
-            np.minimum(widths, len(pool))[:, None] - 1
-        )
+        narrowest, widest = np.log([3 * size, 3 * size + WIDEST_SAMPLE * len(pool)])
+        widths = np.minimum(np.exp(rng.uniform(narrowest, widest, count)), len(pool))
+        ranks = rng.random((count, chosen.shape[1] - 1)) * (widths[:, None] - 1)
         chosen[:, 1:] = pool[np.take_along_axis(order, (ranks.astype(int) + 1) % len(pool), 1)]
     return groups.from_members(chosen, len(energy))
 
@@ -96,11 +92,11 @@ def halves(
     energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """The part of a label that is nearest to one of its cells, from a fifth to most of it."""
-    centres = (
-        rng.integers(len(energy), size=count)
-        if claims is None
-        else _drawn(1.0 * (claims == 1), count, rng)
-    )
+    centres: Ints
+    if claims is None:
+        centres = rng.integers(len(energy), size=count)
+    else:
+        centres = _drawn(1.0 * (claims == 1), count, rng)
     same = labels[centres, None] == labels
     distances = np.where(same, _squared_distances(energy.positions, centres, slice(None)), np.inf)
     ranks = (same.sum(axis=1) * rng.uniform(0.2, 0.7, len(centres))).astype(int)
@@ -126,7 +122,8 @@ def unions(
 ) -> Matrix:
     """The pairs of labels with the dearest boundaries between them."""
     tails, heads, weights = energy.graph.edges()
-    cut, total = labels[tails] != labels[heads], int(labels.max()) + 1
+    cut = labels[tails] != labels[heads]
+    total = int(labels.max()) + 1
     ends = np.sort([labels[tails[cut]], labels[heads[cut]]], axis=0).astype(np.int64)
     keys, which = np.unique(ends[0] * total + ends[1], return_inverse=True)
     dearest = keys[np.argsort(-np.bincount(which, weights[cut].sum(axis=1)), kind="stable")[:count]]

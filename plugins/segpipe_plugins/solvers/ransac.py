@@ -21,7 +21,8 @@ class Ransac(Consensus):
         while len(models) < self.most_models() and (free := labels < 0).sum() >= self.least_inliers:
             hypotheses, residuals = self.hypotheses(energy, rng, np.flatnonzero(free))
             inliers = (residuals <= limit) & free[:, None]
-            counts, proposals = inliers.sum(axis=0), proposals or hypotheses
+            counts = inliers.sum(axis=0)
+            proposals = proposals or hypotheses
             if counts.max(initial=0) < self.least_inliers:
                 break
             best = int(counts.argmax())

@@ -77,7 +77,8 @@ class Compress(Task):
     def run(self, job: Job) -> Outcome:
         picture, codecs = read_image(job.input), job.pipeline.codecs
         files: dict[str, bytes] = {}
-        rows, lines, quality = [], [], Quality(self.psnr, self.bpp, self.setting)
+        rows, lines = [], []
+        quality = Quality(self.psnr, self.bpp, self.setting)
         for codec, series in zip(codecs, series_names(codecs), strict=True):
             row, data, decoded, labels = measure(picture, codec, series, quality, job.pipeline)
             stem = row["file"].removesuffix(codec.suffix)

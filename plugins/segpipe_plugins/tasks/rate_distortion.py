@@ -63,11 +63,8 @@ class RateDistortion(Task):
             raise SegpipeError("; ".join(notes))
         if strips:
             columns = max(map(len, strips))
-            panels = [
-                each
-                for strip in strips
-                for each in [*strip, *[("", None)] * (columns - len(strip))]
-            ]
+            gap = [("", None)] * columns
+            panels = [panel for strip in strips for panel in [*strip, *gap][:columns]]
             files["strip.png"] = render(picture_grid(panels, columns))
         files |= self._plot(job.input.name, rows).files
         pictures = (
@@ -77,7 +74,7 @@ class RateDistortion(Task):
         return Outcome(files, rows, "; ".join([f"{len(rows)} points", *notes]), pictures)
 
     def summarise(self, rows: list[Row]) -> Outcome:
-        inputs = {row["input"] for row in rows}
+        inputs = _inputs(rows)
         outcomes = defaultdict(set)
         for row in rows:
             outcomes[row["series"], row["input"], Path(row["file"]).name].add(
@@ -125,35 +122,34 @@ def _panels(result: Measured, codec: Codec) -> tuple[tuple[str, Array], ...]:
     """The decoded picture, and its label map."""
     assert result.label_picture is not None
     row = result.row
-    title = "{series} at {setting:g}: {bpp:.2f} bpp, {psnr:.1f} dB".format(
-        setting=row[codec.setting], **row
-    )
-    return (
-        (title, thumbnail(as_rgb(result.decoded.pixels))),
-        (
-            f"{row['method'] or row['codec']}: {row['labels']} labels",
-            thumbnail(result.label_picture),
-        ),
-    )
+    title = f"{row['series']} at {row[codec.setting]:g}: {row['bpp']:.2f} bpp, {row['psnr']:.1f} dB"
+    caption = f"{row['method'] or row['codec']}: {row['labels']} labels"
+    decoded = thumbnail(as_rgb(result.decoded.pixels))
+    return (title, decoded), (caption, thumbnail(result.label_picture))
+
+
+def _inputs(rows: list[Row]) -> set[str | None]:
+    return {row.get("input") for row in rows}
+
+
+def _means(points: list[list[Row]], key: str) -> list[float]:
+    return [float(np.mean([row[key] for row in same])) for same in points if key in same[0]]
 
 
 def _curves(rows: list[Row]) -> dict[str, Curve]:
     """Each series' mean over the images, setting by setting. It must have all of the images."""
-    inputs = {row.get("input") for row in rows}
+
+    inputs = _inputs(rows)
     points: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         points[row["series"]][Path(row["file"]).name].append(row)
     curves = {}
     for series, by_setting in points.items():
-        if whole := [
-            same for same in by_setting.values() if {row.get("input") for row in same} == inputs
-        ]:
-            bpp, psnr, *others = (
-                [float(np.mean([row[key] for row in same])) for same in whole]
-                if key in whole[0][0]
-                else []
-                for key in ("bpp", "psnr", "description_bpp", "ssim")
+        whole = [same for same in by_setting.values() if _inputs(same) == inputs]
+        if whole:
+            bpp, psnr, counted, ssims = (
+                _means(whole, key) for key in ("bpp", "psnr", "description_bpp", "ssim")
             )
             images = tuple(sorted({row["image"] for row in whole[0]}))
-            curves[series] = Curve(bpp, psnr, others[0], others[1], images)
+            curves[series] = Curve(bpp, psnr, counted, ssims, images)
     return curves

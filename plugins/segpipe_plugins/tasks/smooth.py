@@ -1,4 +1,4 @@
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from segpipe.files.disk import columns_as_csv
 from segpipe.files.images import Picture, encode_image
 from segpipe.files.points import as_points, encode_ply, in_order
 from segpipe.graphcut.problem import EnergyParts
-from segpipe.report.shown import Shown
+from segpipe.report.shown import Shown, counted
 from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.data_terms.tangents.scale import MOST_NEAR, Grain, Scale
 
@@ -27,9 +27,7 @@ LEAST_PIECE = 1.5  # In neighbourhoods.
 class Smoothing(Shown):
     labels: Ints  # Each row's smooth piece, from the largest; 0 for an outlier.
     points: Floats  # Each row moved onto its tangent. Outliers stay.
-    normals: (
-        Floats  # Of unit length, or zero for an outlier. They point away from their piece's mean.
-    )
+    normals: Floats  # Of unit length, away from their piece's mean; zero for an outlier.
     sigma: float
     history: list[EnergyParts] = field(repr=False)
     data: Floats = field(repr=False)
@@ -71,13 +69,12 @@ class Smooth(Task):
         if (share := MOST_NEAR / max(Grain.of(ordered).near, 1)) < 1:
             sample = ordered[pipeline.rng().random(len(ordered)) < max(share, 500 / len(ordered))]
         energy = pipeline.energy(Sites.of_points(sample))
-        solution, scale, sigma = (
-            pipeline.solve(energy),
-            Scale.of(energy.sites),
-            energy.term.state["sigma"],
-        )
+        solution = pipeline.solve(energy)
+        scale = Scale.of(energy.sites)
+        sigma = energy.term.state["sigma"]
         tangents = np.asarray(solution.models)[solution.labels]
-        pieces, centred = _pieces(scale, tangents, sigma), values - sample.mean(axis=0)
+        pieces = _pieces(scale, tangents, sigma)
+        centred = values - sample.mean(axis=0)
         if len(sample) < len(ordered) and pieces.any():
             nearest = np.flatnonzero(pieces)[KDTree(sample[pieces > 0]).query(values)[1]]
         else:
@@ -89,20 +86,15 @@ class Smooth(Task):
             labels *= (abs(distances) < term.outlier * sigma) & (apart < 3 * scale.edge_length)
         normals[labels == 0], distances[labels == 0] = 0, 0
         moved = values - normals * distances[:, None]
-        middles = (
-            np.column_stack([np.bincount(labels, c) for c in centred.T])
-            / np.bincount(labels).clip(1)[:, None]
-        )
-        outward = (normals * (centred - 0.9 * middles[labels])).sum(axis=1, keepdims=True)
-        return Smoothing(
-            labels, moved, np.where(outward < 0, -normals, normals), sigma, solution.history, values
-        )
+        normals = _outward(normals, centred, labels)
+        return Smoothing(labels, moved, normals, sigma, solution.history, values)
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import as_pixels, energy_files
 
         given = as_points(job.input, job.pipeline.data_term.coordinates(), self.columns)
-        result, axes = self.apply(given, job.pipeline), "xyz"[: given.values.shape[1]]
+        result = self.apply(given, job.pipeline)
+        axes = "xyz"[: given.values.shape[1]]
         places = dict(zip(axes, result.points.T, strict=True))
         normals = {f"n{axis}": each for axis, each in zip(axes, result.normals.T, strict=True)}
         added = {f"smooth_{axis}": each for axis, each in places.items()} | normals
@@ -113,18 +105,21 @@ class Smooth(Task):
         } | energy_files(result.history)
         if len(axes) == 3:
             files["surface.ply"] = encode_ply(places | normals | {"label": result.labels})
-        row = {"pieces": len(result.models), "outliers": int((result.labels == 0).sum())}
-        message = "{pieces} smooth pieces and {outliers} outliers".format(**row)
-        facts = (
-            row | {"sigma": result.sigma, "energy": float(result.energy)} | asdict(result.energy)
-        )
-        return Outcome(
-            files,
-            [facts],
-            f"{message}, at noise {result.sigma:.3g}",
-            (before, after),
-            result.energies(),
-        )
+        pieces = len(result.models)
+        outliers = int((result.labels == 0).sum())
+        row = {"pieces": pieces, "outliers": outliers, "sigma": result.sigma}
+        row |= result.energy.columns()
+        message = f"{counted(pieces, 'smooth piece')} and {counted(outliers, 'outlier')}"
+        message += f", at noise {result.sigma:.3g}"
+        return Outcome(files, [row], message, (before, after), result.energies())
+
+
+def _outward(normals: Floats, centred: Floats, labels: Ints) -> Floats:
+    """Away from the middle of each piece; or of all the points, where a piece is flat."""
+    sums = np.column_stack([np.bincount(labels, axis) for axis in centred.T])
+    middles = sums / np.bincount(labels).clip(1)[:, None]
+    away = (normals * (centred - 0.9 * middles[labels])).sum(axis=1, keepdims=True)
+    return np.where(away < 0, -normals, normals)
 
 
 def _pieces(scale: Scale, tangents: Floats, sigma: float) -> Ints:
@@ -139,7 +134,5 @@ def _pieces(scale: Scale, tangents: Floats, sigma: float) -> Ints:
     groups = join(len(tangents), tails[joined], heads[joined])[0]
     sizes = np.bincount(groups)
     numbers = (-sizes).argsort(kind="stable").argsort() + 1
-    return np.asarray(
-        (numbers * (sizes >= min(LEAST_PIECE * scale.noise.near, len(groups) / 8) + 1))[groups],
-        np.int32,
-    )
+    numbers[sizes < min(LEAST_PIECE * scale.noise.near, len(groups) / 8) + 1] = 0
+    return numbers[groups].astype(np.int32)

@@ -1,4 +1,4 @@
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,9 +26,7 @@ LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
 class Depth(Shown):
     disparity: Floats  # For the left view: its pixel (y, x) is the right view's (y, x - disparity).
     occluded: Bools  # Where the right view cannot see it, so that its disparity is only continued.
-    planes: Floats = field(
-        repr=False
-    )  # (height, width, 3): each pixel's slopes down and across, and constant.
+    planes: Floats = field(repr=False)  # Each pixel's slopes down and across, and its constant.
     range: tuple[float, float]  # That was searched.
     history: list[EnergyParts] = field(repr=False)
     left: Array = field(repr=False)
@@ -97,9 +95,11 @@ class Stereo(Task):
         from segpipe.report.figures import energy_files
 
         result = self.apply((job.input, *job.others), job.pipeline)
-        (low, high), coloured, shaded = result.range, result.coloured(), result.shaded()
+        low, high = result.range
+        coloured = result.coloured()
+        shaded = result.shaded()
         row = {"min_disparity": low, "max_disparity": high, "occluded": result.occluded.mean()}
-        row |= {"energy": float(result.energy)} | asdict(result.energy)
+        row |= result.energy.columns()
         pictures = {
             "disparity": coloured,
             "shaded": shaded,
@@ -110,11 +110,8 @@ class Stereo(Task):
         message = (
             f"searched {low:.0f} to {high:.0f}; {row['occluded']:.1%} occluded; {result.energy}"
         )
-        views = (
-            np.vstack(pair)
-            for pair in ((result.left, as_rgb(pictures["occluded"])), (coloured, shaded))
-        )
-        before, after = map(thumbnail, views)
+        before = thumbnail(np.vstack([result.left, as_rgb(pictures["occluded"])]))
+        after = thumbnail(np.vstack([coloured, shaded]))
         return Outcome(files, [row], message, (before, after), result.energies())
 
 

@@ -8,11 +8,18 @@ from segpipe.arrays import Array, Floats, Ints
 from segpipe.coding.distortion import squared_error
 from segpipe.coding.tiles import tiles
 from segpipe_plugins.codecs.method import Coded, Draft, Meter, Streams, level_size
-from segpipe_plugins.codecs.palette.search import Shaded, Shades, design, label, summarise
+from segpipe_plugins.codecs.palette.search import (
+    Shaded,
+    Shades,
+    design,
+    distinct_colours,
+    label,
+    summarise,
+)
 from segpipe_plugins.codecs.pixels import table
 from segpipe_plugins.codecs.pixels.repeats import code_repeats
 from segpipe_plugins.codecs.pixels.table import Indexed
-from segpipe_plugins.codecs.survey import packed
+from segpipe_plugins.codecs.survey import Survey
 
 # An exact image with more colours than this is coded by channel: its table would cost too much.
 MOST_LISTED = 256
@@ -53,13 +60,10 @@ class Encoder:
         )
 
     def _exact(self) -> Coded:
-        if self.colours.shape[2] > 1:
-            keys = packed(self.colours).ravel()
-            starts = np.flatnonzero(np.diff(keys, prepend=-1))
-            listed, firsts = np.unique(keys[starts], return_index=True)
-            if len(listed) <= MOST_LISTED:
-                palette = self.colours[np.divmod(starts[firsts], self.colours.shape[1])]
-                return _encode(palette, listed.searchsorted(keys).reshape(self.colours.shape[:2]))
+        if self.colours.shape[2] > 1 and Survey(self.colours).few_colours:
+            palette, indices = distinct_colours(self.colours)
+            if len(palette) <= MOST_LISTED:
+                return _encode(palette, indices.reshape(self.colours.shape[:2]))
         return table.encode(Indexed.by_value(self.colours), code_tile)
 
 

@@ -51,13 +51,20 @@ class Shaded(NamedTuple):
 
     @classmethod
     def of(cls, colours: Array) -> "Shaded":
-        keys, novel = packed(colours).ravel(), novelty(colours)
-        starts = np.flatnonzero(np.diff(keys, prepend=-1))  # Sorting runs is far quicker.
-        _, firsts, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
-        indices = runs.repeat(np.diff(starts, append=len(keys)))
-        distinct = colours[np.divmod(starts[firsts], colours.shape[1])] / level_size(colours)
+        distinct, indices = distinct_colours(colours)
+        distinct = distinct / level_size(colours)
+        novel = novelty(colours)
         shades = Shades(distinct, np.bincount(indices) * 1.0, np.bincount(indices, novel.ravel()))
         return cls(shades, indices.astype(INDEX).reshape(novel.shape), novel)
+
+
+def distinct_colours(colours: Array) -> tuple[Array, Ints]:
+    """An image's colours, and each pixel's index among them."""
+    keys = packed(colours).ravel()
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))  # Sorting runs is far quicker.
+    _, firsts, runs = np.unique(keys[starts], return_index=True, return_inverse=True)
+    distinct = colours[np.divmod(starts[firsts], colours.shape[1])]
+    return distinct, runs.repeat(np.diff(starts, append=len(keys)))
 
 
 def squared_distances(colours: Floats, palette: Floats) -> Floats:
@@ -68,7 +75,8 @@ def squared_distances(colours: Floats, palette: Floats) -> Floats:
 
 def summarise(parts: list[Shades]) -> tuple[Shades, Floats]:
     """The shades pooled on a lattice, and candidates: each is the worst served so far."""
-    shades, width = Shades(*map(np.concatenate, zip(*parts, strict=True))), 1 / 257
+    shades = Shades(*map(np.concatenate, zip(*parts, strict=True)))
+    width = 1 / 257
     while True:
         cells = packed((shades.colours[None] / width + 0.5).astype(np.int64))[0]
         shades = shades.pooled(np.unique(cells, return_inverse=True)[1])
@@ -99,7 +107,8 @@ def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
     """Each pixel takes its nearest colour, and then the novel ones make expansion moves."""
     nearest = codebook.nearest(tile.shades.colours, palette.astype(np.float32))
     labels = nearest.astype(INDEX).take(tile.indices).ravel()
-    novel, edges = tile.novelty.ravel(), grid_edges(tile.indices.shape)
+    novel = tile.novelty.ravel()
+    edges = grid_edges(tile.indices.shape)
     weights = np.maximum(novel[edges[:, 0]], novel[edges[:, 1]])
     kept = np.flatnonzero(weights > RARE)
     graph = Graph.from_edges(len(labels), edges.take(kept, axis=0), EDGE_BITS * weights[kept, None])

@@ -64,7 +64,8 @@ def code_repeats(coder: Coder, planes: Ints, count: int, labels: bool = False) -
     shifts = CHANNEL_BITS * np.arange(channels)[:, None, None]
     source = framed((planes << shifts).sum(axis=0))
     pixel, frame = np.zeros(1, _PIXEL), np.zeros_like(source)
-    pixel["steps"], pixel["newest"] = flat_steps(BEHIND[:NEAR], width), 0 if labels else NONE
+    pixel["steps"] = flat_steps(BEHIND[:NEAR], width)
+    pixel["newest"] = 0 if labels else NONE
     weights = np.zeros((RANKS * (SOURCES + 1 + 16), LANES), np.int32)
     weights[: RANKS * (SOURCES + 1), : COUNTED + SOURCES] = (1 << WEIGHT_BITS) // 12
     memory = Memory(
@@ -87,7 +88,8 @@ def _follow_copies(memory: Memory, frame: Ints, at: int, x: int) -> None:
     for copy in range(COPIES):
         offset, streak = memory.copies[x + copy, 0], memory.copies[x + copy, 1]
         pixel["proposed"][copy] = frame[at - offset] if offset else NONE
-        pixel["origins"][copy], pixel["trust"][copy] = at - offset, min(log2(streak + 1) >> 8, 7)
+        pixel["origins"][copy] = at - offset
+        pixel["trust"][copy] = min(log2(streak + 1) >> 8, 7)
 
 
 @inline
@@ -131,8 +133,11 @@ def _was_refused(pixel: Pixel, colour: int) -> bool:
 
 @step
 def _ask(coder: Coder, memory: Memory, candidate: int, bit: int) -> int:
-    pixel, counters, inputs = memory.pixel[0], memory.counters, memory.mixer.state[0]["inputs"]
-    rank, same, backing, leader = min(pixel["refused"], RANKS - 1), 0, 0, SOURCES
+    pixel = memory.pixel[0]
+    counters = memory.counters
+    inputs = memory.mixer.state[0]["inputs"]
+    rank = min(pixel["refused"], RANKS - 1)
+    same, backing, leader = 0, 0, SOURCES
     for index in range(NEAR):
         same |= int64(pixel["near"][index] == candidate) << index
     for source in range(SOURCES - 1, -1, -1):
@@ -193,11 +198,14 @@ def _code_pixels(
     height: int,
     width: int,
 ) -> None:
-    pixel, near, copies = memory.pixel[0], memory.pixel[0]["near"], memory.copies
+    pixel = memory.pixel[0]
+    near = memory.pixel[0]["near"]
+    copies = memory.copies
     labels = pixel["newest"] > NONE
     for y in range(height):
         for x in range(width):
-            at, unlike = (y + BORDER) * (width + 2 * BORDER) + x + BORDER, 0
+            at = (y + BORDER) * (width + 2 * BORDER) + x + BORDER
+            unlike = 0
             for index in range(NEAR):
                 near[index] = frame[np.uint64(at + pixel["steps"][index])]
                 unlike |= near[index] ^ frame[at - 1]
@@ -222,9 +230,8 @@ def _code_pixels(
             _look_up(memory, frame)
             for index in range(SOURCES if labels else 0, MOST_CANDIDATES):
                 candidate = _candidate(pixel, index)
-                if _was_refused(pixel, candidate) or (
-                    labels and candidate >= values.guess[0]["count"]
-                ):
+                impossible = labels and candidate >= values.guess[0]["count"]
+                if impossible or _was_refused(pixel, candidate):
                     continue
                 if _ask(coder, memory, candidate, int64(source[at] == candidate)):
                     colour = candidate

@@ -24,6 +24,13 @@ def _channel(colour: int, channel: int) -> int:
 
 
 @inline
+def _shifted(neighbour: int, channel: int, last: int) -> int:
+    """Past the first channel, a neighbour counts as if shifted by what the `last` one did."""
+    shift = last - _channel(neighbour, max(channel - 1, 0))
+    return _channel(neighbour, channel) + shift * (channel > 0)
+
+
+@inline
 def _between(a: int, b: int, value: int) -> int:
     return min(max(value, min(a, b)), max(a, b))
 
@@ -34,16 +41,10 @@ def spell(
 ) -> int:
     guess, colour, last = values.guess[0], int64(0), int64(0)
     for channel in range(channels):
-        # Past the first channel, neighbours count as if shifted by what that channel did.
-        before = max(channel - 1, 0)
-        west, north, corner, beyond = (
-            _channel(near[WEST], channel) + (last - _channel(near[WEST], before)) * (channel > 0),
-            _channel(near[NORTH], channel) + (last - _channel(near[NORTH], before)) * (channel > 0),
-            _channel(near[NORTH_WEST], channel)
-            + (last - _channel(near[NORTH_WEST], before)) * (channel > 0),
-            _channel(near[NORTH_EAST], channel)
-            + (last - _channel(near[NORTH_EAST], before)) * (channel > 0),
-        )
+        west = _shifted(near[WEST], channel, last)
+        north = _shifted(near[NORTH], channel, last)
+        corner = _shifted(near[NORTH_WEST], channel, last)
+        beyond = _shifted(near[NORTH_EAST], channel, last)
         expected = _between(west, north, west + north - corner)
         spread = abs(west - corner) + abs(north - corner) + abs(north - beyond)
         guess["channel"], guess["share"] = channel, 128

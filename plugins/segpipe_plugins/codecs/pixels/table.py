@@ -37,11 +37,10 @@ class Indexed(NamedTuple):
         """Values are merged in runs of `step`, each of which stands for its mean."""
         counts = histogram(colours)
         table, indices = merged_values(counts, step)
-        if colours.shape[2] == 3 and all(
-            (colours[..., 1] == colours[..., c]).all() for c in (0, 2)
-        ):
+        in_colour = colours.shape[2] == 3
+        if in_colour and all((colours[..., 1] == colours[..., other]).all() for other in (0, 2)):
             return cls(table[:, None].repeat(3, axis=1), indices[colours[None, ..., 1]])
-        order = GREEN_FIRST if colours.shape[2] == 3 else [0]
+        order = GREEN_FIRST if in_colour else [0]
         return cls(table[:, None], np.stack([indices[colours[..., each]] for each in order]))
 
     def colours(self) -> Array:
@@ -51,7 +50,8 @@ class Indexed(NamedTuple):
 
 
 def histogram(colours: Array) -> Ints:
-    size, rows = np.iinfo(colours.dtype).max + 1, max(1, (1 << 20) // colours[0].size)
+    size = np.iinfo(colours.dtype).max + 1
+    rows = max(1, (1 << 20) // colours[0].size)
     parts = (colours[top : top + rows].ravel() for top in range(0, len(colours), rows))
     return sum((np.bincount(part, minlength=size) for part in parts), np.zeros(size, np.int64))
 
@@ -60,17 +60,18 @@ def merged_values(counts: Ints, step: float) -> tuple[Ints, Ints]:
     """The table, and each value's index in it. Zero, a depth map's "unknown", stays apart."""
     values, used = np.arange(len(counts)), counts.nonzero()[0]
     runs = np.ceil(values / step).astype(np.intp)
-    sizes, span = np.bincount(runs, counts), np.arange(runs[used[0]], runs[used[-1]] + 1)
+    sizes = np.bincount(runs, counts)
+    span = np.arange(runs[used[0]], runs[used[-1]] + 1)
     kept = span if np.mean(sizes[span] > 0) >= DENSE else span[sizes[span] > 0]
     # A trace of each value gives an empty run a mean too.
-    means = np.bincount(runs, (counts + 1e-9) * values) / np.maximum(
-        sizes + np.bincount(runs) * 1e-9, 1e-9
-    )
+    totals = np.bincount(runs, (counts + 1e-9) * values)
+    means = totals / np.maximum(sizes + np.bincount(runs) * 1e-9, 1e-9)
     return np.rint(means[kept]).astype(np.int64), kept.searchsorted(runs).astype(np.uint16)
 
 
 def encode(image: Indexed, code_tile: TileCoder) -> Coded:
-    first, spans = Meter.writing(image.table.size), tiles(image.planes.shape[1:])
+    first = Meter.writing(image.table.size)
+    spans = tiles(image.planes.shape[1:])
     _code_table(first.coder, image.table, 3)
     first.book("models")
     labels = np.empty(image.planes.shape[1:], np.uint16)

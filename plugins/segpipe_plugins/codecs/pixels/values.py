@@ -12,7 +12,7 @@ from segpipe.arrays import Array
 from segpipe.coding.arithmetic import ONE, Coder, code
 from segpipe.coding.counters import Counters, heed, learn, logit, recall, scramble
 from segpipe.coding.fixed import BIT, CERTAIN, clamp, log2, logistic
-from segpipe.coding.mixer import WEIGHT_BITS, Mixer, code_mixed
+from segpipe.coding.mixer import WEIGHT_BITS, Mixer, codable, code_mixed
 from segpipe.coding.network import LANES
 from segpipe.jit import inline, int64, step
 
@@ -75,12 +75,16 @@ def _below(guess: Guess, value: int) -> int:
 
 @step
 def code_value(coder: Coder, values: Values, value: int) -> int:
-    guess, counters, inputs = values.guess[0], values.counters, values.mixer.state[0]["inputs"]
+    guess = values.guess[0]
+    counters = values.counters
+    inputs = values.mixer.state[0]["inputs"]
     contexts, channel = guess["contexts"], guess["channel"]
     for index in range(guess["ruled_out"]):
         other = guess["excluded"][index]
         guess["masses"][index] = _below(guess, other + 1) - _below(guess, other)
-    low, high, depth, node, stale = int64(0), guess["count"], 0, 1, True
+    low = int64(0)
+    high = guess["count"]
+    depth, node, stale = 0, 1, True
     start, end = int64(0), _below(guess, high)
     while high - low > 1:
         middle = (low + high) >> 1
@@ -92,17 +96,20 @@ def code_value(coder: Coder, values: Values, value: int) -> int:
             upper -= guess["masses"][index] * (middle <= other < high)
         if depth % 4 == 0:
             node, first, stale = 1, low, True
-        odds, bit = log2(max(upper, 1)) - log2(max(lower, 1)), int64(value >= middle)
+        odds = log2(max(upper, 1)) - log2(max(lower, 1))
+        bit = int64(value >= middle)
         if lower <= 0 or upper <= 0:
             bit = int64(upper > 0)
         elif abs(odds) > values.sure:
-            bit = code(coder, min(max(logistic(odds) // (CERTAIN // ONE), 1), ONE - 1), bit)
+            bit = code(coder, codable(odds), bit)
         else:
             if stale:
                 for lane in range(contexts):
                     key = scramble(guess["keys"][lane], (first * DEPTHS + depth // 4) * 64 + lane)
                     guess["lines"][lane], stale = key, False
-            inputs[0], inputs[1], support = clamp(odds, 12 * BIT), BIT // 4, 0
+            inputs[0] = clamp(odds, 12 * BIT)
+            inputs[1] = BIT // 4
+            support = 0
             guessed = logistic(odds) // (CERTAIN // ONE)
             for lane in range(contexts):
                 history = recall(counters, lane, guess["lines"][lane], node)

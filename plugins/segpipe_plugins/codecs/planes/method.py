@@ -44,34 +44,29 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, labels: Ints, count: int) -> "Layout":
-        flat, places = labels.ravel(), np.indices(labels.shape).reshape(2, -1)
+        flat = labels.ravel()
+        places = np.indices(labels.shape).reshape(2, -1)
         areas = np.bincount(flat, minlength=count).clip(1)
         sums = np.zeros((4, count), np.int64)
         for axis, place in enumerate(places):
             np.add.at(sums[axis], flat, place)
             np.add.at(sums[2 + axis], flat, place * place)
-        variances, root = (sums[2:] - sums[:2] ** 2 // areas) // areas, _root(areas)
+        variances = (sums[2:] - sums[:2] ** 2 // areas) // areas
+        root = _root(areas)
         reaches = np.column_stack([root, *(root * _root(variances + 1))])
         return cls(labels, (sums[:2] // areas).T, reaches)
 
     def steps(self, step: int) -> Ints:
         """A change of one step adds about the same error, whichever region and coefficient."""
-        return np.maximum(
-            (step << FRACTION) // STEP_UNIT // self.reaches, (1 << FRACTION - 2, 1, 1)
-        )
+        least = 1 << FRACTION - 2, 1, 1
+        return np.maximum((step << FRACTION) // STEP_UNIT // self.reaches, least)
 
     def draw(self, levels: Ints, step: int, colours: Array) -> None:
         """From (regions, channels, 3) coefficients, in steps."""
         rows, columns = np.ogrid[: len(colours), : colours.shape[1]]
-        for channel, (value, down, across) in enumerate(
-            (levels * self.steps(step)[:, None]).transpose(1, 2, 0)
-        ):
-            origin = (
-                value
-                - down * self.centres[:, 0]
-                - across * self.centres[:, 1]
-                + (1 << FRACTION - 1)
-            )
+        planes, half = levels * self.steps(step)[:, None], 1 << FRACTION - 1
+        for channel, (value, down, across) in enumerate(planes.transpose(1, 2, 0)):
+            origin = value - down * self.centres[:, 0] - across * self.centres[:, 1] + half
             plane = origin[self.labels] + down[self.labels] * rows + across[self.labels] * columns
             colours[..., channel] = (plane >> FRACTION).clip(0, np.iinfo(colours.dtype).max)
 
@@ -98,7 +93,9 @@ class Encoder:
         return self._quantised(parallel.each(fit, self.spans), price)
 
     def _quantised(self, fits: list[tuple[Layout, Floats]], price: float) -> Draft:
-        unit, decoded, chosen = level_size(self.colours), np.empty_like(self.colours), []
+        unit = level_size(self.colours)
+        decoded = np.empty_like(self.colours)
+        chosen = []
         step = min(round(STEP_UNIT * unit * math.sqrt(COARSENESS / min(price, DEAREST))), MOST_STEP)
         for span, (layout, planes) in zip(self.spans, fits, strict=True):
             chosen.append((layout, _levels(planes, layout, step)))
@@ -125,10 +122,8 @@ class Encoder:
 def decode(streams: Streams, colours: Array) -> None:
     def read(job: tuple[Tile, Meter]) -> None:
         target = colours[job[0]]
-        labels, levels = (
-            np.zeros(target.shape[:2], np.int32),
-            np.zeros((1, target.shape[2], 3), int),
-        )
+        labels = np.zeros(target.shape[:2], np.int32)
+        levels = np.zeros((1, target.shape[2], 3), int)
         layout, levels, step = _code_tile(job[1], 0, labels, levels)
         layout.draw(levels, step, target)
 
@@ -142,16 +137,13 @@ def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Lay
     step, last = code_bounded(coder, (step, len(levels) - 1), limits, "header").tolist()
     code_repeats(coder, labels[None], last + 1, labels=True)
     meter.book("labels")
-    layout, levels = (
-        Layout.of(labels, last + 1),
-        np.resize(levels, (last + 1, *levels.shape[1:])),
-    )
+    layout = Layout.of(labels, last + 1)
+    levels = np.resize(levels, (last + 1, *levels.shape[1:]))
+    steps = layout.steps(step)
     for channel in range(levels.shape[1]):
-        levels[:, channel, 0] = _code_values(
-            coder, labels, layout.steps(step)[:, 0], levels[:, channel, 0]
-        )
+        levels[:, channel, 0] = _code_values(coder, labels, steps[:, 0], levels[:, channel, 0])
     levels[..., 1:] = code_signed(coder, levels[..., 1:]).reshape(last + 1, -1, 2)
-    if (abs(levels) > LARGEST // layout.steps(step)[:, None]).any():
+    if (abs(levels) > LARGEST // steps[:, None]).any():
         raise damaged("a plane is out of range")
     meter.book("models")
     return layout, levels, step
@@ -159,7 +151,9 @@ def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Lay
 
 def _code_values(coder: Coder, labels: Ints, steps: Ints, levels: Ints) -> Ints:
     """Each from the value of the region above its first pixel, or else of the one before it."""
-    flat, width, regions = labels.ravel(), labels.shape[1], np.arange(len(levels))
+    flat = labels.ravel()
+    width = labels.shape[1]
+    regions = np.arange(len(levels))
     firsts = np.maximum.accumulate(flat).searchsorted(regions).clip(max=flat.size - 1)
     parents = flat[np.where(firsts >= width, firsts - width, (firsts - 1).clip(0))]
     expected = levels[parents] * steps[parents] // steps * (parents < regions)
@@ -173,7 +167,8 @@ def _code_values(coder: Coder, labels: Ints, steps: Ints, levels: Ints) -> Ints:
 
 def _levels(planes: Floats, layout: Layout, step: int) -> Ints:
     """The slopes round towards zero, which is cheap, and turn about the region's centre."""
-    steps, slopes = layout.steps(step)[:, None] / 2**FRACTION, planes[..., 1:]
+    steps = layout.steps(step)[:, None] / 2**FRACTION
+    slopes = planes[..., 1:]
     rounded = np.trunc(slopes / steps[..., 1:] + SLOPE_ROUNDING * np.sign(slopes))
     middles = planes[..., 0] + np.einsum("rca,ra->rc", slopes, layout.centres + 0.5)
     values = middles - (rounded * steps[..., 1:]).sum(axis=2) / 2

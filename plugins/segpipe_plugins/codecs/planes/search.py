@@ -7,6 +7,7 @@ import numpy as np
 
 from segpipe import AdditiveTerm, Energy, Sites
 from segpipe.arrays import Array, Floats, Ints
+from segpipe_plugins.data_terms.shapes.algebraic import plane_through
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.solvers.pearl import Pearl
@@ -30,26 +31,21 @@ class Planar(AdditiveTerm):
         """The six products of 1, row and column; each channel times those three; their squares."""
         columns = samples.T.astype(float)
         moments = np.empty((3 * len(columns) - 2, len(samples)))
-        moments[:3], moments[3:5], moments[5] = (
-            columns[:3],
-            columns[1] * columns[1:3],
-            columns[2] ** 2,
-        )
+        moments[:3] = columns[:3]
+        moments[3:5], moments[5] = columns[1] * columns[1:3], columns[2] ** 2
         moments[6:-1] = (columns[3:, None] * columns[:3]).reshape(-1, len(samples))
         moments[-1] = np.einsum("cs,cs->s", columns[3:], columns[3:])
         return moments.T
 
     def estimate(self, sums: Floats) -> Array:
         """(channels, 3) for each row: the value at the origin, and the two slopes."""
-        count, y, x, yy, yx, xx = sums[:, :6, None].swapaxes(0, 1)
-        v, vy, vx = np.moveaxis(sums[:, 6:-1].reshape(len(sums), -1, 3), 2, 0)
-        yy, yx, xx = yy - y * y / count + LEVEL, yx - y * x / count, xx - x * x / count + LEVEL
-        vy, vx, determinant = vy - v * y / count, vx - v * x / count, yy * xx - yx**2
-        down, across = (vy * xx - vx * yx) / determinant, (vx * yy - vy * yx) / determinant
-        return np.stack([(v - down * y - across * x) / count, down, across], axis=2)
+        products = np.moveaxis(sums[:, 6:-1].reshape(len(sums), -1, 3), 2, 0)
+        down, across, origin = plane_through(sums[:, :6, None].swapaxes(0, 1), products, LEVEL)
+        return np.stack([origin, down, across], axis=2)
 
     def coefficients(self, models: Sequence[Any] | Array) -> Floats:
-        planes, (first, second) = np.asarray(models), np.triu_indices(3)
+        planes = np.asarray(models)
+        first, second = np.triu_indices(3)
         squares = (planes[..., first] * planes[..., second]).sum(axis=1) * (1 + (first != second))
         return np.column_stack(
             [squares, -2 * planes.reshape(len(planes), -1), np.ones(len(planes))]

@@ -49,10 +49,8 @@ def code_tile(meter: Meter, planes: Ints, count: int, diaries: Ints | None = Non
         labels: Ints = np.zeros(shape, np.int32)
         if not coder.decoding:
             weights, labels = choose(given, channel)
-        used = (
-            int(code_bounded(coder, len(weights) - 1, MOST_PREDICTORS - 1, "predictor count")[0])
-            + 1
-        )
+        last = code_bounded(coder, len(weights) - 1, MOST_PREDICTORS - 1, "predictor count")
+        used = int(last[0]) + 1
         weights = code_signed(coder, np.resize(weights, (used, TAPS))).reshape(used, TAPS)
         if abs(weights).max() > 8 * WEIGHT_UNIT:
             raise damaged("a predictor is out of range")

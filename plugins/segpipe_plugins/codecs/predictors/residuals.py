@@ -52,7 +52,8 @@ def code_plane(
     For training, `diary` may have a row for each pixel: its features, error, scale and limits.
     """
     work = np.zeros(1, _WORK)
-    work["steps"], work["plane"] = flat_steps(BEHIND[:NEAR], plane.width), frames[0].size
+    work["steps"] = flat_steps(BEHIND[:NEAR], plane.width)
+    work["plane"] = frames[0].size
     work["taps"] = taps(plane.channel, frames)
     values = Values.of(count, CONTEXTS, source.size // 8, trusted=True)
     layers = priors.load("values").layers
@@ -62,7 +63,8 @@ def code_plane(
 @inline
 def _describe(work: Work, frame: Ints, errors: Ints, at: int, channel: int, expected: int) -> int:
     """Fill in the features, relative to the local scale of the errors, and return that."""
-    features, steps, stride = work["features"], work["steps"], -work["steps"][1]
+    features, steps = work["features"], work["steps"]
+    stride = -work["steps"][1]
     inner = outer = far = 0
     for index in range(NEAR):
         size = abs(int64(errors[np.uint64(at + steps[index])]))
@@ -84,7 +86,8 @@ def _describe(work: Work, frame: Ints, errors: Ints, at: int, channel: int, expe
     features[31] = compand(FINE * (frame[at - 1] - frame[at - stride - 1]), FINE // 2) >> 2
     features[32] = compand(FINE * (frame[at - stride] - frame[at - stride - 1]), FINE // 2) >> 2
     for earlier in range(channel):
-        there, out = at - (earlier + 1) * work["plane"], features[34 + 15 * earlier :]
+        there = at - (earlier + 1) * work["plane"]
+        out = features[34 + 15 * earlier :]
         around = 0, -1, -stride, 1, stride, -stride - 1, -stride + 1, stride - 1, stride + 1
         past = future = accord = 0
         for index in range(9):
@@ -95,7 +98,8 @@ def _describe(work: Work, frame: Ints, errors: Ints, at: int, channel: int, expe
         for index in range(4):
             accord += features[index] * out[(1, 2, 5, 6)[index]]
         out[9], out[10] = abs(out[0]), compand(past, 4 * scale)
-        out[11], out[12] = compand(future, 4 * scale), clamp(accord >> 8, 4 * BIT)
+        out[11] = compand(future, 4 * scale)
+        out[12] = clamp(accord >> 8, 4 * BIT)
         out[13] = out[12] * out[0] >> 8
         out[14] = compand(abs(errors[there]), past // 4 + LEAST_SCALE) >> 1
     return scale
@@ -122,12 +126,14 @@ def _code_plane(
     errors: Ints,
     diary: Ints,
 ) -> None:
-    work, guess, stride = works[0], values.guess[0], plane.width + 2 * BORDER
+    work, guess = works[0], values.guess[0]
+    stride = plane.width + 2 * BORDER
     top = FINE * (guess["count"] - 1)
     for y in range(plane.height):
         for x in range(plane.width):
             at = plane.channel * work["plane"] + (y + BORDER) * stride + x + BORDER
-            weights, total = plane.weights[plane.labels[y // BLOCK, x // BLOCK]], 0
+            weights = plane.weights[plane.labels[y // BLOCK, x // BLOCK]]
+            total = 0
             for tap in range(TAPS):
                 a, b = np.uint64(at + work["taps"][tap, 0]), np.uint64(at + work["taps"][tap, 1])
                 total += weights[tap] * (frame[a] - frame[b])
@@ -142,8 +148,11 @@ def _code_plane(
             earlier = int64(0)
             for back in range(plane.channel):
                 earlier = earlier << 16 | frame[at - (back + 1) * work["plane"]]
-            keys, both = guess["keys"], scramble(scramble(earlier, west), north)
-            keys[0], keys[1], keys[2] = earlier, scramble(earlier, west), both
+            keys = guess["keys"]
+            both = scramble(scramble(earlier, west), north)
+            keys[0] = earlier
+            keys[1] = scramble(earlier, west)
+            keys[2] = both
             keys[3] = scramble(scramble(both, frame[at - stride - 1]), frame[at - stride + 1])
             value = code_value(coder, values, int64(source[y, x]))
             place(frame, at, y, x, plane.width, value)

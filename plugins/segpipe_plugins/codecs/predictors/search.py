@@ -27,7 +27,8 @@ def taps(channel: int, frames: Ints) -> Ints:
     They are of the pixels behind less the west, and in each earlier plane, of those around less
     the one in the middle.
     """
-    width, around = frames.shape[2] - 2 * BORDER, (0, 12, 8)[channel]
+    width = frames.shape[2] - 2 * BORDER
+    around = (0, 12, 8)[channel]
     own = [(step, -1) for step in flat_steps(BEHIND[1 : 1 + TAPS - channel * around], width)]
     middles = -frames[0].size * np.arange(1, channel + 1)
     steps = flat_steps(_AROUND[:around], width)
@@ -47,9 +48,8 @@ def choose(frames: Ints, channel: int) -> tuple[Ints, Ints]:
         shares = (labels == np.arange(labels.max() + 1)[:, None]) * (BLOCK**2 / spread)
         sums = (shares.astype(np.float32) @ moments).reshape(-1, TAPS + 1, TAPS + 1).astype(float)
         ridge = RIDGE + 1e-6 * np.trace(sums, axis1=1, axis2=2)[:, None, None] / TAPS
-        weights = np.linalg.solve(sums[:, :-1, :-1] + ridge * np.eye(TAPS), sums[:, :-1, -1:])[
-            ..., 0
-        ]
+        normal = sums[:, :-1, :-1] + ridge * np.eye(TAPS)
+        weights = np.linalg.solve(normal, sums[:, :-1, -1:])[..., 0]
         if turn == ROUNDS:
             break
         errors = np.column_stack([weights, -np.ones(len(weights))]).astype(np.float32)
@@ -64,7 +64,8 @@ def choose(frames: Ints, channel: int) -> tuple[Ints, Ints]:
 def _moments(frames: Ints, channel: int) -> tuple[Floats, tuple[int, int]]:
     """For each block, the products of its pixels' differences and targets, summed."""
     height, width = (side - 2 * BORDER for side in frames.shape[1:])
-    rows, columns, steps = -(-height // BLOCK), -(-width // BLOCK), taps(channel, frames)
+    rows, columns = -(-height // BLOCK), -(-width // BLOCK)
+    steps = taps(channel, frames)
     steps = np.vstack([steps, (0, -1)])
     moments = np.empty((rows, columns, TAPS + 1, TAPS + 1), np.float32)
     for row in range(rows):
@@ -79,7 +80,8 @@ def _moments(frames: Ints, channel: int) -> tuple[Floats, tuple[int, int]]:
 def _gather(frame: Ints, steps: Ints, start: int, rows: int, width: int, samples: Floats) -> None:
     for y in range(rows):
         for x in range(width):
-            at, sample = start + y * (width + 2 * BORDER) + x, samples[x // BLOCK]
+            at = start + y * (width + 2 * BORDER) + x
+            sample = samples[x // BLOCK]
             for tap in range(len(steps)):
                 value = frame[np.uint64(at + steps[tap, 0])] - frame[np.uint64(at + steps[tap, 1])]
                 sample[y * BLOCK + x % BLOCK, tap] = value

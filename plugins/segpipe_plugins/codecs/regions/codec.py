@@ -36,13 +36,15 @@ class Regions(Codec):
 
     def encode(self, picture: Picture, setting: float | None, pipeline: Pipeline) -> Encoded:
         pixels = storable_pixels(picture).copy()
-        labels, streams, length = np.zeros(pixels.shape[:2], np.int32), [], 0.0
+        labels = np.zeros(pixels.shape[:2], np.int32)
+        streams, length = [], 0.0
         bits: Counter[str] = Counter()
         power, regions = 2 if self.distortion == "squared" else 1, 0
         for tile in tiles(pixels.shape):
             colours = pixels[tile][..., : colour_channels(pixels.shape[2])]
             simple = simplify(colours, setting, power, self.rounds, pipeline)
-            colours[:], labels[tile] = simple.pixels, simple.labels + regions
+            colours[:] = simple.pixels
+            labels[tile] = simple.labels + regions
             stream, parts = encode_tile(pixels[tile], simple.labels)
             streams.append(stream)
             bits.update(parts)

@@ -182,4 +182,5 @@ def _choose_colours(
                 error = abs(original[pixel, channel] - palette[colour, channel])
                 distortion += error * error if power == 2 else error
             if bits[label, colour] + price * distortion < least:
-                least, indices[pixel] = bits[label, colour] + price * distortion, colour
+                least = bits[label, colour] + price * distortion
+                indices[pixel] = colour

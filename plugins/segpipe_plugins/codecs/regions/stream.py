@@ -55,7 +55,8 @@ def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
         start = coder.position
         keys = _code_keys(coder, keys, labels.size, 8 * plane.itemsize * plane.shape[2])
         bits["models"] += 8 * (coder.position - start)
-        start, branches = coder.position, np.zeros((len(keys), 2), np.int32)
+        start = coder.position
+        branches = np.zeros((len(keys), 2), np.int32)
         _grow_tree(keys, branches, np.zeros(len(keys), np.int32))
         counts = new_counts(len(keys)), new_counts(min(regions * len(keys), MOST_CONTEXTS))
         _code_paths(coder, labels.ravel(), indices, branches, *counts)
@@ -82,10 +83,8 @@ def _spread_bits(channels: int, depth: int) -> Ints:
 
 
 def _keys(plane: Array) -> Ints:
-    spread, keys = (
-        _spread_bits(plane.shape[2], 8 * plane.itemsize),
-        np.zeros(plane.shape[:2], np.int64),
-    )
+    spread = _spread_bits(plane.shape[2], 8 * plane.itemsize)
+    keys = np.zeros(plane.shape[:2], np.int64)
     for channel in range(plane.shape[2]):
         keys = keys << 1 | spread[plane[..., channel]]
     return keys
@@ -110,7 +109,8 @@ def _grow_tree(keys: Ints, branches: Ints, stack: Ints) -> None:
         while height and keys[stack[height] - 1] ^ keys[stack[height]] < parting:
             height -= 1
         parent = stack[height]
-        branches[node, 0], branches[node, 1], branches[parent, 1] = branches[parent, 1], ~node, node
+        branches[node, 0] = branches[parent, 1]
+        branches[node, 1], branches[parent, 1] = ~node, node
         height += 1
         stack[height] = node
 
@@ -121,7 +121,8 @@ def _code_paths(
 ) -> None:
     """A region's counts at a node start from what the whole tile has seen there."""
     for pixel in range(len(labels)):
-        node, base = int64(branches[0, 1]), labels[pixel] * len(branches) % len(regional)
+        node = int64(branches[0, 1])
+        base = labels[pixel] * len(branches) % len(regional)
         while node > 0:
             context = base + node - len(regional) * (base + node >= len(regional))
             probability = estimate(regional, context, estimate(overall, node, ONE // 2))

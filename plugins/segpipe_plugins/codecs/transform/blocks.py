@@ -167,14 +167,14 @@ def _code_levels(coder: Coder, expert: Expert, work: Work, count: int) -> int:
 def _build(work: Work, count: int, plane: Ints) -> None:
     """The inverse transform, which passes over the rows of levels that are all zero."""
     block, rows, sums = work.block[0], work.rows, work.rows[KEPT]
-    scan, used = work.scans[block["tall"], block["wide"]], int64(0)
-    down, across, width = (
-        work.bases[block["tall"]],
-        work.bases[block["wide"]],
-        CELL << block["wide"],
-    )
+    scan = work.scans[block["tall"], block["wide"]]
+    used = int64(0)
+    down = work.bases[block["tall"]]
+    across = work.bases[block["wide"]]
+    width = CELL << block["wide"]
     for index in range(count):
-        level, v, u = work.levels[index], int64(scan[index, 0]), int64(scan[index, 1])
+        level = work.levels[index]
+        v, u = int64(scan[index, 0]), int64(scan[index, 1])
         if level:
             kept = used >> v & 1
             for x in range(width):

@@ -59,7 +59,9 @@ def _transform(rough: Layer, size: int, values: Ints, spectrum: Ints) -> None:
 @step
 def _read_guide(block: Block, rough: Layer, guide: int, plane: Ints, top: int, left: int) -> None:
     """A negative corner means that there is no such patch."""
-    known, target, total = top >= 0 and left >= 0, block["guides"][guide], 0
+    known = top >= 0 and left >= 0
+    target = block["guides"][guide]
+    total = 0
     height, width = CELL << block["tall"], CELL << block["wide"]
     for v in range(block["rows"] + 1):
         for u in range(block["columns"] + 1):
@@ -96,9 +98,12 @@ def _border(block: Block, plane: Ints, side: int, place: int, away: int) -> int:
 @step
 def survey(block: Block, rough: Layer, planes: Ints) -> None:
     """Read all that is decoded around a block whose place and sizes are set."""
-    top, left, sizes = block["top"], block["left"], (block["wide"], block["tall"])
+    top, left = block["top"], block["left"]
+    sizes = (block["wide"], block["tall"])
     block["rows"], block["columns"] = min(CELL << sizes[1], KEPT), min(CELL << sizes[0], KEPT)
-    plane, present, total, count = planes[block["plane"]], (top > 0, left > 0), 0, 0
+    plane = planes[block["plane"]]
+    present = (top > 0, left > 0)
+    total, count = 0, 0
     _read_guide(block, rough, int64(0), plane, top - (CELL << sizes[1]), left)
     _read_guide(block, rough, int64(1), plane, top, left - (CELL << sizes[0]))
     for earlier in range(2):
@@ -143,7 +148,8 @@ def begin(block: Block, features: Ints) -> None:
             block["gaps"][side, index] = block["seams"][side, 0, index]
             block["lines"][side, index] = 0
     for guide in range(GUIDES):
-        block["tails"][guide], block["recent"][2 + guide] = block["totals"][guide], 0
+        block["tails"][guide] = block["totals"][guide]
+        block["recent"][2 + guide] = 0
         for kind in range(2):
             block["accord"][guide, kind] = block["inherited"][guide, kind]
         _agree(block, guide)
@@ -164,7 +170,8 @@ def describe(block: Block, v: int, u: int, features: Ints) -> None:
     own, y, x = block["own"], v + MARGIN, u + MARGIN
     near = own[y, x - 1], own[y - 1, x], own[y - 1, x - 1], own[y, x - 2], own[y - 2, x]
     for index in range(5):
-        features[index], features[5 + index] = near[index], abs(near[index])
+        features[index] = near[index]
+        features[5 + index] = abs(near[index])
     features[10] = abs(own[y - 1, x + 1]) + abs(own[y + 1, x - 1])
     features[11] = abs(own[y - 1, x - 2]) + abs(own[y - 2, x - 1]) + abs(own[y - 2, x - 2]) >> 1
     features[12] = abs(own[y - 2, x + 1]) + abs(own[y + 1, x - 2]) + abs(own[y - 1, x + 2]) >> 1
@@ -200,7 +207,9 @@ def describe(block: Block, v: int, u: int, features: Ints) -> None:
 @inline
 def note(block: Block, v: int, u: int, level: int) -> None:
     """Take in the level that was coded at a frequency."""
-    recent, value, y, x = block["recent"], 0, v + MARGIN, u + MARGIN
+    recent = block["recent"]
+    value = 0
+    y, x = v + MARGIN, u + MARGIN
     if level:
         block["gaps"][0, u] -= level * (UNIT if v else UNIT * 181 >> 8)
         block["gaps"][1, v] -= level * (UNIT if u else UNIT * 181 >> 8)

@@ -28,7 +28,8 @@ def _cosines() -> list[int]:
 
 def _bases() -> Ints:
     """(size, frequency, place), orthonormal but for the factor 2^BASIS_BITS; zero past a side."""
-    bases, cosines = np.zeros((SIZES, KEPT, ROOT), np.int32), np.array(_cosines()) >> 30
+    bases = np.zeros((SIZES, KEPT, ROOT), np.int32)
+    cosines = np.array(_cosines()) >> 30
     for size in range(SIZES):
         side = CELL << size
         frequencies, places = np.ogrid[: min(side, KEPT), :side]

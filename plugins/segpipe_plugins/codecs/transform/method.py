@@ -83,7 +83,8 @@ class Encoder:
         canvas, meters = self.quantise(step)
         fixes = corrections(canvas.planes, canvas.cells)
         header = Header(step, self.means, self.axes, self._gains(step, canvas, fixes))
-        first, decoded = Meter.writing(0), np.empty(self.colours.shape, self.colours.dtype)
+        first = Meter.writing(0)
+        decoded = np.empty(self.colours.shape, self.colours.dtype)
         _code_header(first.coder, header)
         first.book("models")
         _to_colours(header, canvas.planes, fixes, decoded)
@@ -95,7 +96,8 @@ class Encoder:
         canvas = Canvas.blank(*self.colours.shape)
 
         def encode(tile: Tile) -> Meter:
-            part, planes = canvas.blank_tile(tile), self.planes(tile, step)
+            part = canvas.blank_tile(tile)
+            planes = self.planes(tile, step)
             before, splits = self.splits.get(corner := (tile[0].start, tile[1].start), (0, []))
             if not before / SAME_SHAPES < step < before * SAME_SHAPES:
                 splits = [choose_splits(plane, *part.size) for plane in planes]
@@ -126,7 +128,8 @@ class Encoder:
 
 
 def decode(streams: Streams, colours: Array) -> None:
-    canvas, spans = Canvas.blank(*colours.shape), tiles(colours.shape, ROOT)
+    canvas = Canvas.blank(*colours.shape)
+    spans = tiles(colours.shape, ROOT)
     zeros = np.zeros(colours.shape[2], np.int64)
     header = _code_header(readers(streams, 1)[0].coder, Header(0, zeros, np.diag(zeros), zeros))
 
@@ -179,7 +182,8 @@ def _principal_axes(colours: Array) -> tuple[Ints, Ints]:
 def _to_colours(header: Header, planes: Ints, fixes: Ints, colours: Array) -> None:
     shift = (STEP_UNIT * AXIS_UNIT * GAIN_UNIT * UNIT * FINENESS).bit_length() - 1
     starts = (2 * header.means * level_size(colours) + 1) << shift - 1
-    factors, sums = header.axes * header.step, np.empty(colours.shape[1], np.int64)
+    factors = header.axes * header.step
+    sums = np.empty(colours.shape[1], np.int64)
     pixels = np.empty(colours.shape, np.uint16)
     top = 255 * level_size(colours)
     _rotate(planes, fixes, header.gains, factors, starts, shift, top, sums, pixels)

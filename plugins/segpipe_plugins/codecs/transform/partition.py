@@ -43,7 +43,8 @@ def choose_splits(plane: Floats, height: int, width: int) -> Ints:
 
 def transformed(plane: Floats, blocks: Ints) -> Floats:
     """The plane with each block's coefficients in its top left corner."""
-    spectra, shapes = np.zeros_like(plane), blocks[:, 2] * SIZES + blocks[:, 3]
+    spectra = np.zeros_like(plane)
+    shapes = blocks[:, 2] * SIZES + blocks[:, 3]
     for shape in np.unique(shapes):
         tall, wide = divmod(shape, SIZES)
         height, width = CELL << tall, CELL << wide

@@ -19,7 +19,8 @@ BAND = 128  # Rows of squares that are worked out together.
 
 
 def corrections(planes: Ints, cells: Ints) -> Ints:
-    layers, result = priors.load("restore").layers, np.empty_like(planes)
+    layers = priors.load("restore").layers
+    result = np.empty_like(planes)
 
     def correct(top: int) -> None:
         rows = min(BAND, planes.shape[1] // 2 - top)
@@ -33,9 +34,8 @@ def corrections(planes: Ints, cells: Ints) -> Ints:
             _convolve(layer, values.reshape(len(values), -1), window, outputs, least)
             values, spare = outputs, values.ravel()
         for plane, y, x in np.ndindex(len(planes), 2, 2):
-            result[plane, 2 * top + y : 2 * (top + rows) : 2, x::2] = values[
-                ..., 4 * plane + 2 * y + x
-            ]
+            fix = values[..., 4 * plane + 2 * y + x]
+            result[plane, 2 * top + y : 2 * (top + rows) : 2, x::2] = fix
 
     parallel.each(correct, range(0, planes.shape[1] // 2, BAND))
     return result

@@ -35,7 +35,8 @@ def _compare(features: Ints, at: int, cells: Ints, row: int, column: int, node: 
 
 @inline
 def _describe(features: Ints, cells: Ints, plane: int, node: Ints) -> None:
-    row, column, tall, wide = node[0] // CELL, node[1] // CELL, node[2], node[3]
+    row, column = node[0] // CELL, node[1] // CELL
+    tall, wide = node[2], node[3]
     for index in range(3):  # At the start, the middle and the end of each side.
         down, across = ((1 << tall) - 1) * index // 2, ((1 << wide) - 1) * index // 2
         _compare(features, 4 * index, cells[plane], row - 1, column + across, node)
@@ -70,11 +71,13 @@ def _code_trees(
     count, across = 0, cells.shape[2] * CELL // ROOT
     for root in range(cells.shape[1] * CELL // ROOT * across):
         node, depth = stack[0], 1
-        node[0], node[1], node[4], node[5] = root // across * ROOT, root % across * ROOT, WHOLE, 0
+        node[0], node[1] = root // across * ROOT, root % across * ROOT
+        node[4], node[5] = WHOLE, 0
         node[2] = node[3] = SIZES - 1
         while depth:
             node = stack[depth - 1]
-            row, column, tall, wide = node[0] // CELL, node[1] // CELL, node[2], node[3]
+            row, column = node[0] // CELL, node[1] // CELL
+            tall, wide = node[2], node[3]
             wanted, split = splits[tall, wide, row, column], WHOLE
             if (tall or wide) and node[0] < height and node[1] < width:
                 _describe(expert.features, cells, plane, node)
@@ -94,8 +97,11 @@ def _code_trees(
                 count, depth = count + 1, depth - 1
                 continue
             axis = split - ACROSS
-            node[2 + axis], node[4], node[5] = node[2 + axis] - 1, split, 0
+            node[2 + axis] = node[2 + axis] - 1
+            node[4], node[5] = split, 0
             for field in range(6):
                 stack[depth, field] = node[field]
-            node[axis], node[5], depth = node[axis] + (CELL << node[2 + axis]), 1, depth + 1
+            node[axis] = node[axis] + (CELL << node[2 + axis])
+            node[5] = 1
+            depth = depth + 1
     return count

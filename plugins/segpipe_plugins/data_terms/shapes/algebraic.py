@@ -1,8 +1,4 @@
-"""Taubin's fit, for shapes whose equations are linear in their parameters.
-
-It minimises the summed squares of the equations over the summed squares of their gradients. Unlike
-plain algebraic least squares, that does not depend on where the points are or how they are scaled.
-"""
+"""Fits in closed form, for shapes whose equations are linear in their parameters."""
 
 from collections.abc import Callable
 
@@ -19,9 +15,14 @@ Equations = Callable[[Floats], Floats]
 
 
 def taubin(cloud: Cloud, weights: Floats, equations: Equations, singular: bool = False) -> Floats:
-    """Parameters of unit length for each group. `singular` asks for a 3x3 matrix of rank 2."""
+    """Parameters of unit length for each group. `singular` asks for a 3x3 matrix of rank 2.
+
+    It minimises the summed squares of the equations over the summed squares of their gradients.
+    Unlike plain algebraic least squares, that does not depend on the points' origin or scale.
+    """
     if "taubin" not in cloud.memo:
-        points, steps = cloud.points[:, None], np.eye(len(cloud.points))[..., None] / 2
+        points = cloud.points[:, None]
+        steps = np.eye(len(cloud.points))[..., None] / 2
         # The equations are quadratic in a point, so central differences are exact.
         parts = equations(points), equations(points + steps) - equations(points - steps)
         rows = (
@@ -33,6 +34,19 @@ def taubin(cloud: Cloud, weights: Floats, equations: Equations, singular: bool =
     shapes = np.empty((len(weights), products.shape[2]))
     _least_vectors(sums, singular, np.empty((3, products.shape[2])), shapes)
     return shapes
+
+
+def plane_through(places: Floats, values: Floats, ridge: Floats | float) -> tuple[Floats, ...]:
+    """The a, b and c of v = ay + bx + c by least squares, with a ridge on the slopes.
+
+    `places` has the sums of 1, y, x, yy, yx and xx; and `values`, those of v, vy and vx.
+    """
+    (count, y, x, yy, yx, xx), (v, vy, vx) = places, values
+    yy, yx, xx = yy - y * y / count + ridge, yx - y * x / count, xx - x * x / count + ridge
+    vy, vx = vy - v * y / count, vx - v * x / count
+    determinant = yy * xx - yx**2
+    down, across = (vy * xx - vx * yx) / determinant, (vx * yy - vy * yx) / determinant
+    return down, across, (v - down * y - across * x) / count
 
 
 @inline

@@ -61,5 +61,6 @@ class Cloud:
             self.memo["moments"] = np.vstack([np.ones(points.shape[1]), points, products]).T
         sums = weights @ self.memo["moments"]
         moments = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
-        means, squares = moments[:, :size], moments[:, size:].reshape(-1, size, size)
+        means = moments[:, :size]
+        squares = moments[:, size:].reshape(-1, size, size)
         return Spread(sums[:, 0], means, squares - means[:, :, None] * means[:, None])

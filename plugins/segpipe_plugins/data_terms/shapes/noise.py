@@ -25,11 +25,8 @@ class Noise(NamedTuple):
             squares += 1
             np.log2(squares, out=squares)
             squares *= freedom / 2 + half
-            volume = (
-                (freedom * math.pi) ** half
-                * math.gamma(freedom / 2)
-                / math.gamma(freedom / 2 + half)
-            )
+            gammas = math.gamma(freedom / 2) / math.gamma(freedom / 2 + half)
+            volume = (freedom * math.pi) ** half * gammas
         elif self.family == "gaussian":
             squares *= 1 / (math.log(4) * sigmas[:, None] ** 2)
             volume = (2 * math.pi) ** half
@@ -47,17 +44,12 @@ class Noise(NamedTuple):
 
         The fit has `spent` degrees of freedom. Sigma leans to `usual`, unless it is `fixed`.
         """
-        sigmas, robust = np.empty(len(weights)), np.zeros_like(weights)
+        sigmas = np.empty(len(weights))
+        robust = np.zeros_like(weights)
         freedom = {"gaussian": 1e12, "student": self.freedom, "laplace": 0.0}[self.family]
         members = np.empty(weights.shape[1] + 1, np.uint32)
-        _estimate(
-            squares,
-            weights,
-            (self.dimensions, freedom, spent, usual, fixed),
-            members,
-            sigmas,
-            robust,
-        )
+        settings = self.dimensions, freedom, spent, usual, fixed
+        _estimate(squares, weights, settings, members, sigmas, robust)
         return sigmas, robust
 
 
@@ -86,12 +78,8 @@ def _estimate(
             scatter = PRIOR_COUNT * usual**2
             for point in members[:count]:
                 square = squares[model, point]
-                scatter += (
-                    weights[model, point]
-                    * square
-                    * (freedom + dimensions)
-                    / (freedom + square / variance)
-                )
+                weighted = weights[model, point] * square
+                scatter += weighted * (freedom + dimensions) / (freedom + square / variance)
             variance = scatter / left
         sigmas[model] = fixed or np.sqrt(variance)
         for point in members[:count]:

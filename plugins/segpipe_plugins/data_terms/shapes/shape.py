@@ -34,9 +34,7 @@ class Shape(DataTerm):
     along: ClassVar[int]  # The shape's own dimensions.
     freedoms: ClassVar[int]
     least_points: ClassVar[int]
-    roundness: ClassVar[float] = (
-        0.02  # No axis of an extent is less than this share of the longest.
-    )
+    roundness: ClassVar[float] = 0.02  # An extent's least axis, as a share of its longest.
 
     noise: Family = "gaussian"
     """How points scatter about a model: gaussian, student or laplace."""
@@ -100,7 +98,8 @@ class Shape(DataTerm):
         """A solver passes the same samples again and again."""
         state = self.state
         if state["samples"] is not samples:
-            state["samples"], state["cloud"] = samples, Cloud(self.embed(samples).T.copy())
+            state["samples"] = samples
+            state["cloud"] = Cloud(self.embed(samples).T.copy())
         cloud: Cloud = state["cloud"]
         return cloud
 
@@ -116,11 +115,9 @@ class Shape(DataTerm):
     def fit_many(
         self, samples: Floats, weights: Floats, like: Sequence[Model] | None = None
     ) -> list[Model | None]:
-        cloud, noise, weights = (
-            self.cloud(samples),
-            self.scatter(),
-            weights.astype(float, order="C"),
-        )
+        cloud = self.cloud(samples)
+        noise = self.scatter()
+        weights = weights.astype(float, order="C")
         whole = spread = cloud.spread(weights)
         robust, fixed = weights, (self.sigma or 0) / self.scene.size
         turns = REWEIGHTINGS[noise.family] if self.reweightings is None else self.reweightings
@@ -132,12 +129,10 @@ class Shape(DataTerm):
                 sigmas, robust = noise.estimate(
                     squares, weights, self.freedoms, self.usual_noise, fixed
                 )
-            sigmas = (
-                sigmas if fixed else np.minimum(np.hypot(sigmas, self.least_noise), self.most_noise)
-            )
-            models = np.column_stack(
-                [sigmas, whole.counts, *self.extents(shapes, whole, sigmas), shapes]
-            )
+            if not fixed:
+                sigmas = np.minimum(np.hypot(sigmas, self.least_noise), self.most_noise)
+            extents = self.extents(shapes, whole, sigmas)
+            models = np.column_stack([sigmas, whole.counts, *extents, shapes])
             sound = np.isfinite(models.sum(axis=1)) & self.is_sound(shapes, whole)
         sound &= np.count_nonzero(weights, axis=1) >= self.least_points
         return [model if is_sound else None for model, is_sound in zip(models, sound, strict=True)]
@@ -145,9 +140,8 @@ class Shape(DataTerm):
     def loosened(self, models: Sequence[Model]) -> Self | None:
         if self.sigma or any(model[SIGMA] < self.most_noise for model in models):
             return None
-        return self.model_copy(update={"most_noise": LOOSENING * self.most_noise}).knowing(
-            **self.state
-        )
+        looser = self.model_copy(update={"most_noise": LOOSENING * self.most_noise})
+        return looser.knowing(**self.state)
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
         """log2 of each model's size, and the rows that give a point's place in it."""
@@ -172,12 +166,10 @@ class Shape(DataTerm):
     def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
         if self.threshold:
             return (self.residual_table(models, samples) > self.threshold).astype(float)
-        rows, cloud, scene, noise = (
-            np.array(models),
-            self.cloud(samples),
-            self.scene,
-            self.scatter(),
-        )
+        rows = np.array(models)
+        cloud = self.cloud(samples)
+        scene = self.scene
+        noise = self.scatter()
         bits = noise.bits(self.squared_distances(self.shapes_of(rows), cloud), rows[:, SIGMA])
         # Wherever a model says nothing, a point may be anywhere in the scene.
         side = scene.bits / len(scene.centre) - math.log2(scene.size)

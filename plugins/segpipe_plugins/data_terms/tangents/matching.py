@@ -50,7 +50,8 @@ class Matching(NamedTuple):
                 f"{high - low:.0f} disparities for {width}x{height} pixels would take over 3 GB; "
                 "narrow the range, or shrink the views"
             )
-        mismatches, own = np.empty((height, count, width), np.uint8), _features(left)
+        mismatches = np.empty((height, count, width), np.uint8)
+        own = _features(left)
         shifted = [_features(_shifted(right, step / STEPS)) for step in range(STEPS)]
         landings = np.rint(np.arange(width) - np.nan_to_num(guesses)).astype(int).clip(0, width - 1)
         doubtful = ~(abs(np.take_along_axis(seen, landings, axis=1) - guesses) <= 1)
@@ -75,7 +76,8 @@ class Matching(NamedTuple):
 
 def _shifted(view: Floats, shift: float) -> Floats:
     """Moved to the right by a part of a pixel."""
-    move, options = np.array([[1, 0, shift], [0, 1, 0]]), {"borderMode": cv2.BORDER_REPLICATE}
+    move = np.array([[1, 0, shift], [0, 1, 0]])
+    options = {"borderMode": cv2.BORDER_REPLICATE}
     moved = cv2.warpAffine(view, move, view.shape[1::-1], flags=cv2.INTER_CUBIC, **options)  # type: ignore[call-overload]
     return np.asarray(moved.reshape(view.shape))
 
@@ -117,7 +119,8 @@ def _weigh(view: Floats, window: Ints, weights: Ints) -> None:
     for y in range(height):
         for x in range(width):
             for tap in range(len(window)):
-                row, column, difference = y + window[tap, 0], x + window[tap, 1], 0.0
+                row, column = y + window[tap, 0], x + window[tap, 1]
+                difference = 0.0
                 if 0 <= row < height and 0 <= column < width:
                     for channel in range(channels):
                         difference += abs(view[row, column, channel] - view[y, x, channel])
@@ -131,7 +134,8 @@ def _price(matching: Matching, pixels: Ints, planes: Floats, costs: Floats) -> N
     for pixel in range(len(pixels)):
         y, x = pixels[pixel, 0], pixels[pixel, 1]
         down, across, constant = planes[pixel, 0], planes[pixel, 1], planes[pixel, 2]
-        disparity, total, weight = down * y + across * x + constant, float32(0), float32(0)
+        disparity = down * y + across * x + constant
+        total, weight = float32(0), float32(0)
         middle = float32((disparity - low) * STEPS)
         for tap in range(len(window)):
             share = float32(weights[y, x, tap])
@@ -139,7 +143,9 @@ def _price(matching: Matching, pixels: Ints, planes: Floats, costs: Floats) -> N
                 rows, columns = window[tap, 0], window[tap, 1]
                 place = middle + float32(STEPS) * (down * float32(rows) + across * float32(columns))
                 place = min(max(place, float32(0)), last)
-                row, index, column = np.uint64(y + rows), np.uint32(place), np.uint64(x + columns)
+                row = np.uint64(y + rows)
+                index = np.uint32(place)
+                column = np.uint64(x + columns)
                 below = float32(mismatches[row, index, column])
                 above = float32(mismatches[row, np.uint32(index + 1), column])
                 total += share * (below + (place - float32(index)) * (above - below))

@@ -26,7 +26,8 @@ def local_fits(
 
     def fit(start: int) -> tuple[Floats, Floats]:
         rows = nearest[start : start + CHUNK]
-        offsets, heeded = points[rows] - points[rows[:, :1]], np.ones(rows.shape)
+        offsets = points[rows] - points[rows[:, :1]]
+        heeded = np.ones(rows.shape)
         if tangents is not None:
             normals = tangents[:, :-1][rows]
             facing = abs(normals @ normals[:, 0, :, None])[..., 0]
@@ -55,14 +56,11 @@ def _fit(
         surfaces = np.linalg.solve(sums[..., :-1] + 1e-6 * np.eye(count), sums[..., -1:])[..., 0]
         _errors(local, surfaces, np.empty(count + 1), errors)
         if not sigma or not turn:
-            middle = np.partition(errors, errors.shape[1] // 2, axis=1)[
-                :, errors.shape[1] // 2, None
-            ]
-            spreads = 1.48 * middle * np.sqrt(errors.shape[1] / max(errors.shape[1] - count, 1))
-        limit = (
-            CUTOFF * (np.maximum(sigma / reach, spreads / 2**turn) if sigma else 1.3 * spreads)
-            + 1e-12
-        )
+            total = errors.shape[1]
+            median = np.partition(errors, total // 2, axis=1)[:, total // 2, None]
+            spreads = 1.48 * median * np.sqrt(total / max(total - count, 1))
+        noise = np.maximum(sigma / reach, spreads / 2**turn) if sigma else 1.3 * spreads
+        limit = CUTOFF * noise + 1e-12
         weights = heeded * (np.maximum(1 - np.square(errors / limit), 0) + 1e-6)
     normals = np.column_stack([np.ones(len(local)), -surfaces[:, 1:size]])
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)

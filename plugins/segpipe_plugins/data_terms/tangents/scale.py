@@ -32,7 +32,8 @@ class Grain(NamedTuple):
             raise SegpipeError(
                 f"tangents need at least {LEAST_NEAR} distinct points, in 2-D or 3-D"
             )
-        sample, tries = np.random.default_rng(0).permutation(points - points.mean(axis=0)), []
+        sample = np.random.default_rng(0).permutation(points - points.mean(axis=0))
+        tries = []
         tree = whole = KDTree(sample)
         while True:
             distances, nearest = tree.query(sample[:PROBES], min(PROBE_POINTS, len(sample)))
@@ -58,17 +59,14 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, sites: Sites) -> "Scale":
         def measure() -> Scale:
-            points, noise = sites.samples - sites.samples.mean(axis=0), Grain.of(sites.samples)
-            support = max(
-                min(MOST_SUPPORT, SUPPORT_BUDGET // len(points), len(points) // 6), LEAST_NEAR
-            )
-            nearest = sites.nearest(support)[1].astype(np.uint32)
+            points = sites.samples - sites.samples.mean(axis=0)
+            noise = Grain.of(sites.samples)
+            support = min(MOST_SUPPORT, SUPPORT_BUDGET // len(points), len(points) // 6)
+            nearest = sites.nearest(max(support, LEAST_NEAR))[1].astype(np.uint32)
             near = min(max(noise.near, LEAST_NEAR), nearest.shape[1])
             ranks = np.random.default_rng(0).integers(1, near, (len(points), LINKS))
-            tails, heads = (
-                np.arange(len(points)).repeat(LINKS),
-                np.take_along_axis(nearest, ranks, 1).ravel(),
-            )
+            tails = np.arange(len(points)).repeat(LINKS)
+            heads = np.take_along_axis(nearest, ranks, 1).ravel()
             length = np.median(np.linalg.norm(points[tails] - points[heads], axis=1))
             edges = np.column_stack([tails, heads])[tails != heads].astype(np.uint32)
             return cls(

@@ -7,11 +7,13 @@ from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
 from segpipe.imaging.filters import thumbnail
 from segpipe.jit import kernel
+from segpipe_plugins.data_terms.shapes.algebraic import plane_through
 
 BLOCK = 3
 RANGE_SIDE = 500  # The range is judged on views this small,
 WIDEST = -0.125, 0.4  # between these shares of their width,
 STRAY = 0.002  # and without this share of the matches at each end.
+LEVEL = 0.05  # For each pixel: a ridge on the slopes, which settles those of a thin cell.
 FIT_LIMITS = 1e9, 3.0, 1.5, 0.75, 0.75  # A plane is refitted to the matches within these in turn.
 
 
@@ -31,8 +33,8 @@ def semi_global(left: Array, right: Array, low: int, high: int, patch: int = 50)
 
 def search_range(left: Array, right: Array) -> tuple[float, float]:
     small = [np.atleast_3d(thumbnail(view, RANGE_SIDE)) for view in (left, right)]
-    low, high = (round(share * small[0].shape[1]) for share in WIDEST)
-    found = semi_global(small[0], small[1], low, high, small[0][..., 0].size // 400)
+    first, last = (round(share * small[0].shape[1]) for share in WIDEST)
+    found = semi_global(small[0], small[1], first, last, small[0][..., 0].size // 400)
     if np.isnan(found).all() or not np.ptp(small[0], axis=1).any():
         raise SegpipeError(
             "nothing in the two views matches; if they are rectified, give max_disparity"
@@ -41,9 +43,8 @@ def search_range(left: Array, right: Array) -> tuple[float, float]:
     margin, scale = 2 + (most - least) / 5, left.shape[1] / small[0].shape[1]
     if np.nanmedian(found) < -1:
         raise SegpipeError("the disparities are negative; give the left view first, or the range")
-    return (least - margin if least < 0 else max(least - margin, 0)) * scale, (
-        most + margin
-    ) * scale
+    low = least - margin if least < 0 else max(least - margin, 0)
+    return low * scale, (most + margin) * scale
 
 
 def fit_planes(values: Floats, cells: Array, planes: Floats, limits: tuple[float, ...]) -> Floats:
@@ -56,19 +57,8 @@ def fit_planes(values: Floats, cells: Array, planes: Floats, limits: tuple[float
         sums = np.zeros((len(planes), 9))
         _moments(values, cells, planes, limit, sums)
         enough = sums[:, 0] >= 5
-        y, x, yy, yx, xx, v, vy, vx = (sums[enough, 1:] / sums[enough, :1]).T
-        yy, yx, xx, vy, vx = (
-            yy - y * y + 0.05,
-            yx - y * x,
-            xx - x * x + 0.05,
-            vy - v * y,
-            vx - v * x,
-        )
-        down, across = (
-            (vy * xx - vx * yx) / (yy * xx - yx**2),
-            (vx * yy - vy * yx) / (yy * xx - yx**2),
-        )
-        planes[enough] = np.column_stack([down, across, v - down * y - across * x])
+        places, products = np.split(sums[enough].T, [6])
+        planes[enough] = np.column_stack(plane_through(places, products, LEVEL * places[0]))
     return planes.astype(np.float32)
 
 
@@ -78,16 +68,7 @@ def _moments(values: Floats, cells: Array, planes: Floats, limit: float, sums: F
         for x in range(values.shape[1]):
             value, cell = values[y, x], cells[y, x]
             if abs(value - planes[cell, 0] * y - planes[cell, 1] * x - planes[cell, 2]) < limit:
-                terms = (
-                    1.0,
-                    y * 1.0,
-                    x * 1.0,
-                    y * 1.0 * y,
-                    y * 1.0 * x,
-                    x * 1.0 * x,
-                    value * 1.0,
-                    value * y,
-                    value * x,
-                )
+                r, c, v = np.float64(y), np.float64(x), np.float64(value)
+                terms = 1.0, r, c, r * r, r * c, c * c, v, v * r, v * c
                 for index in range(9):
                     sums[cell, index] += terms[index]

@@ -42,10 +42,8 @@ def matches(first: Picture, second: Picture) -> Floats:
     pairs = [(a.queryIdx, a.trainIdx) for a, b in nearest if a.distance < RATIO * b.distance]
     if not pairs:
         raise SegpipeError("nothing in the two views matches")
-    return np.unique(
-        np.hstack([own[list(n)] for own, n in zip(places, zip(*pairs, strict=True), strict=True)]),
-        axis=0,
-    )
+    firsts, seconds = np.transpose(pairs)
+    return np.unique(np.hstack([places[0][firsts], places[1][seconds]]), axis=0)
 
 
 def edge_points(picture: Picture) -> Floats:
@@ -62,7 +60,8 @@ def edge_points(picture: Picture) -> Floats:
     rows, columns = cv2.Canny(across, down, strong / 2, strong, L2gradient=True).nonzero()
     if not len(rows):
         raise SegpipeError("the image has no edges")
-    places, normals = np.array([columns, rows]), (slopes / (steepness + 1e-9))[:, rows, columns]
+    places = np.array([columns, rows])
+    normals = (slopes / (steepness + 1e-9))[:, rows, columns]
     before, at, after = (
         map_coordinates(steepness, (places + step * normals)[::-1], order=1, mode="nearest")
         for step in (-1, 0, 1)

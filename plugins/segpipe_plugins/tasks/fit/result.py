@@ -59,17 +59,11 @@ class Fitting(Shown):
             offset = shape["offset"] - shape["normal"] @ self.data.mean(axis=0)
             return np.degrees(np.arctan2(*shape["normal"][::-1])), offset
 
-        proposals, models = (
-            np.reshape(list(map(place, m)), (-1, 2)) for m in (self.proposals, self.fitted)
-        )
-        lines = any(
-            "normal" in self.term.describe(model) for model in self.proposals[:1] + self.fitted
-        )
-        names = (
-            ("the normal's angle", "offset from the centroid")
-            if lines
-            else ("centre x", "centre y")
-        )
+        proposals = np.reshape(list(map(place, self.proposals)), (-1, 2))
+        models = np.reshape(list(map(place, self.fitted)), (-1, 2))
+        names = "centre x", "centre y"
+        if any("normal" in self.term.describe(each) for each in self.proposals[:1] + self.fitted):
+            names = "the normal's angle", "offset from the centroid"
         return parameters_figure(proposals, models, names)
 
     def _outlines(self, models: list[Model]) -> list[Floats]:

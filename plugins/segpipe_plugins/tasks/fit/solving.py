@@ -15,7 +15,8 @@ def fitted(
     values: Floats, views: tuple[Array, ...], pipeline: Pipeline, distinct: bool, most: int | None
 ) -> Fitting:
     """The models are found among at `most` so many points."""
-    (ordered, rows), term = in_order(values, distinct), pipeline.data_term
+    ordered, rows = in_order(values, distinct)
+    term = pipeline.data_term
     if term.offers("sample_size") and len(ordered) < (least := term.sample_size()):
         raise SegpipeError(
             f"a model takes at least {least} distinct points, and there are {len(ordered)}"

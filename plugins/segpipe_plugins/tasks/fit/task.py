@@ -1,6 +1,5 @@
 import re
 from collections import defaultdict
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,11 +15,13 @@ from segpipe.files.points import Points, as_points
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import as_rgb
 from segpipe.report.scores import misclassification
+from segpipe.report.shown import counted
 from segpipe_plugins.tasks.fit.features import edge_points, matches
 from segpipe_plugins.tasks.fit.result import Fitting
 from segpipe_plugins.tasks.fit.solving import fitted
 
 MATCHES = "x1", "y1", "x2", "y2"
+SWEPT_NUMBER = re.compile(r"([\w.]+)=(-?[\d.]+(e.\d+)?)(,|$)")
 IMAGES = images.SUFFIXES - points.SUFFIXES
 
 
@@ -73,13 +74,11 @@ class Fit(Task):
         result = fitted(given.values, views, job.pipeline, self.distinct, self.working_size)
         job.progress(0.5)
         outliers = int(np.count_nonzero(result.labels == 0))
-        row = {"models": len(result.fitted), "outliers": outliers, "energy": float(result.energy)}
-        row |= asdict(result.energy)
-        counts = (len(result.fitted), "model"), (outliers, "outlier"), (len(result.labels), "point")
-        message = "{} and {} among {}".format(
-            *(f"{n} {noun}{'s' * (n != 1)}" for n, noun in counts)
+        row = {"models": len(result.fitted), "outliers": outliers} | result.energy.columns()
+        message = (
+            f"{counted(len(result.fitted), 'model')} and {counted(outliers, 'outlier')} "
+            f"among {counted(len(result.labels), 'point')}; {result.energy}"
         )
-        message += f"; {result.energy}"
         if truth is not None:
             row["misclassification"] = misclassification(result.labels, truth)
             message += f"; {row['misclassification']:.1%} misclassified"
@@ -101,9 +100,8 @@ class Fit(Task):
         message = f"{np.mean(scores):.2%} misclassified on average" if alike else ""
         values, name = defaultdict(list), ""
         for row in rows:
-            if self.chart in row and (
-                swept := re.search(r"([\w.]+)=(-?[\d.]+(e.\d+)?)(,|$)", row["point"])
-            ):
+            swept = SWEPT_NUMBER.search(row["point"])
+            if swept and self.chart in row:
                 name = swept[1]
                 values[float(swept[2])].append(row[self.chart])
         files = {"chart.png": render(chart(name, str(self.chart), values))} if values else {}
@@ -127,10 +125,9 @@ def _is_image(data: Any) -> bool:
     """A path to one, a Pillow image, or an array of pixels."""
     if isinstance(data, str | Path):
         return Path(data).suffix.lower() in IMAGES
-    is_pixels = isinstance(data, np.ndarray) and data.ndim > 1 and min(data.shape[:2]) > 16
-    return hasattr(data, "getpixel") or (
-        is_pixels and (data.dtype.kind == "u" or data.shape[2:] == (3,))
-    )
+    if isinstance(data, np.ndarray) and data.ndim > 1 and min(data.shape[:2]) > 16:
+        return bool(data.dtype.kind == "u" or data.shape[2:] == (3,))
+    return hasattr(data, "getpixel")
 
 
 def _shown(picture: images.Picture) -> Array:

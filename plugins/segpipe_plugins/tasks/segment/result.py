@@ -100,7 +100,8 @@ def _shown(image: Array) -> Array:
 
 def _means(labels: Ints, values: Array, with_positions: bool = False) -> tuple[Ints, Floats]:
     """Each label's area, and its mean position, if asked for, and value."""
-    count, step = int(labels.max()) + 1, max(1, CHUNK // labels[0].size)
+    count = int(labels.max()) + 1
+    step = max(1, CHUNK // labels[0].size)
 
     def columns(rows: slice) -> Iterator[Array]:
         yield np.ones(labels[rows].shape)

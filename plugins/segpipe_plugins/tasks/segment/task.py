@@ -1,6 +1,5 @@
 import itertools
 import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Task
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
-from segpipe.contracts.task import beside
+from segpipe.contracts.task import Row, beside
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import Picture, as_picture, encode_image, read_image
 from segpipe.files.labels import encode_labels, read_truths
@@ -18,6 +17,7 @@ from segpipe.imaging.filters import thumbnail
 from segpipe.imaging.resampling import enlarge, place_boundaries, working_sites
 from segpipe.imaging.scene import ChannelAxis, Scene
 from segpipe.report.scores import score
+from segpipe.report.shown import counted
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 from segpipe_plugins.tasks.segment.detail import adapted, for_regions
 from segpipe_plugins.tasks.segment.result import Segmentation
@@ -93,9 +93,10 @@ class Segment(Task):
         result = self.apply((read_image(job.input), mask), job.pipeline)
         job.progress(0.5)
         table, means = result.region_table(), result.mean_colours()
-        row = {"labels": len(result.models), "regions": len(table), "energy": float(result.energy)}
-        row |= asdict(result.energy) | result.facts
-        message = f"{row['labels']} labels in {row['regions']} regions; {result.energy}"
+        row: Row = {"labels": len(result.models), "regions": len(table)}
+        row |= result.energy.columns() | result.facts
+        message = f"{counted(len(result.models), 'label')} in {counted(len(table), 'region')}"
+        message += f"; {result.energy}"
         if self.truth:
             truths = read_truths(beside(self.truth, job.input), result.labels.shape)
             scores = score(result.labels, truths)
@@ -110,22 +111,16 @@ class Segment(Task):
         files |= encode_labels("labels", result.labels) | encode_labels("regions", result.regions)
         if result.confidence is not None:
             files |= encode_labels("confidence", np.rint(result.confidence * 65535))
-        return Outcome(
-            files,
-            [row],
-            message,
-            (thumbnail(result.picture()), thumbnail(means)),
-            result.energies(),
-        )
+        pictures = thumbnail(result.picture()), thumbnail(means)
+        return Outcome(files, [row], message, pictures, result.energies())
 
     def _strength(self, energy: Energy, pipeline: Pipeline) -> float:
         if self.regions and not energy.regularizers:
             raise SegpipeError("`regions` scales the regularizers, and this config has none")
         if not (self.regions or self.adapt) or not energy.regularizers:
             return 1 / self.detail
-        hierarchy = Hierarchy.of(
-            energy, getattr(pipeline.solver, "cells", None) or CELLS, pipeline.rng()
-        )
+        cells = getattr(pipeline.solver, "cells", None) or CELLS
+        hierarchy = Hierarchy.of(energy, cells, pipeline.rng())
         if self.regions:
             return for_regions(hierarchy, self.regions)
         return adapted(hierarchy, 1 / self.detail, self.adapt)
