@@ -99,7 +99,12 @@ def _local(path: Path, source: bytes) -> Offers:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
         place = f"{path.name}{lines[-1] if lines else ''}"
-        raise SegpipeError(f"plugin file {place} is broken: {cause(error)}") from error
+        reason = cause(error)
+        if getattr(error, "code", None) == "model-field-missing-annotation":
+            reason = (
+                f"{reason.partition('. All')[0]}; give an option a type, as in `spread: float = 8`"
+            )
+        raise SegpipeError(f"plugin file {place} is broken: {reason}") from error
     if not offers:
         raise SegpipeError(
             f"{path.name} offers no plugin; return its classes from a function named "

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+import threading
 from pathlib import Path
 
 from segpipe.errors import SegpipeError, suggest
@@ -43,9 +44,11 @@ def run(options: argparse.Namespace) -> None:
 def encode(options: argparse.Namespace) -> None:
     """Compress an image to a .sgp file."""
     from segpipe import api
-    from segpipe.files import disk
+    from segpipe.files import disk, images
 
-    _check_target(options.output, options.force)
+    if options.output.suffix.lower() in images.SUFFIXES:
+        raise SegpipeError(f"{options.output} is an image's name; end it in .sgp")
+    _check_target(options.output, options.force, options.input)
     _announce_compiling()
     data = api.encode(options.input, options.psnr, options.bpp, lambda_=options.price)
     disk.write(options.output, data)
@@ -57,7 +60,7 @@ def decode(options: argparse.Namespace) -> None:
     from segpipe import api
     from segpipe.files import disk, images
 
-    _check_target(options.output, options.force)
+    _check_target(options.output, options.force, options.input)
     data = disk.read(options.input)
     _announce_compiling()
     try:
@@ -136,7 +139,9 @@ def schema(options: argparse.Namespace) -> None:
     print(json.dumps(config_schema(), indent=1))
 
 
-def _check_target(path: Path, force: bool) -> None:
+def _check_target(path: Path, force: bool, source: Path | None = None) -> None:
+    if source and path.resolve() == source.resolve():
+        raise SegpipeError(f"{path} is the input; name another file")
     if path.exists() and not force:
         raise SegpipeError(f"{path} exists; pass --force to replace it")
 
@@ -148,6 +153,9 @@ def quieten_decoders() -> None:
 
 
 def _start_worker() -> None:
+    from tqdm import tqdm
+
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a stopped worker would leak.
     quieten_decoders()
     _announce_compiling()
 

@@ -33,7 +33,9 @@ class Quality:
         if len(given) > 1:
             raise SegpipeError(f"give one of psnr, bpp and lambda, not {' and '.join(names)}")
         for name, value in zip(names, given.values(), strict=True):
-            if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            if not isinstance(value, Real):
+                raise SegpipeError(f"{name} must be a number, not {value!r}")
+            if not 0 < float(value) < math.inf:
                 raise SegpipeError(f"{name} must be above 0, not {value}; leave it out for no loss")
 
     def __str__(self) -> str:

@@ -101,7 +101,7 @@ def from_yaml(text: bytes | str, place: str, folder: Path) -> Node:
                 first = entries[key.value].where
                 raise entry.error(f"'{key.value}' is given twice, first at {first}; keep one")
             entries[key.value] = entry
-        return here.holding(entries)
+        return here.holding(_with_merged(entries))
 
     try:
         root = yaml.compose(text, yaml.SafeLoader)
@@ -125,6 +125,13 @@ def from_python(value: Any, where: str = "config") -> Node:
     elif hasattr(value, "tolist"):
         return from_python(value.tolist(), where)
     return Node(value, where, Path.cwd())
+
+
+def _with_merged(entries: dict[str, Node]) -> dict[str, Node]:
+    """YAML's `<<` brings in other mappings' entries. Own ones win, and then the earlier."""
+    for other in entries.pop("<<").each() if "<<" in entries else ():
+        entries = other.mapping("what `<<` merges") | entries
+    return entries
 
 
 def _scalar(text: str) -> Any:

@@ -1,5 +1,6 @@
 """From a layered config to plugin objects, with each mistake traced to its line."""
 
+import reprlib
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -139,7 +140,7 @@ def _traced(error: ValidationError, plugin: type[Plugin], options: Node) -> Segp
     cure = suggest(str(node.plain()), choices)
     cure = f"; {cure}" if cure.endswith("?") else ""
     should = "should be " if first["msg"].startswith("Input should be ") else ""
-    return node.error(f"{'.'.join(trail)} is {node.plain()!r}: {should}{wanted}{cure}")
+    return node.error(f"{'.'.join(trail)} is {reprlib.repr(node.plain())}: {should}{wanted}{cure}")
 
 
 def _fields(options: Any, trail: list[str]) -> list[str]:

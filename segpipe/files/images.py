@@ -15,16 +15,22 @@ import numpy as np
 import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from segpipe.arrays import Array
+from segpipe.arrays import Array, Bools
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
 
 SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif", ".jp2"}
-    | {".pgm", ".ppm", ".npy"}
+    | {".jfif", ".pbm", ".pgm", ".ppm", ".npy"}
 )
 MOST_PIXELS = 1 << 28
 
+# Pillow refuses twice this, which by default is less than some phones' photographs.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
+
+# Among Pillow's others is EPS, for which it would run a program.
+_FORMATS = "PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000"
 _PNG_HEADER_END = 33  # The signature and the IHDR chunk.
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I;16", "I;16B", "F")
@@ -47,6 +53,7 @@ class Picture:
     volume: bool = False  # The file says that its first three axes are all spatial.
     bands: bool = False  # The file says that its last axis is channels, and that none is alpha.
     more: bool = False  # The file has further frames or pages, which are not here.
+    missing: Bools | None = None  # The values that only stand for "no data", if there are any.
 
 
 def as_picture(image: Any) -> Picture:
@@ -66,7 +73,8 @@ def as_picture(image: Any) -> Picture:
             "an image is an array of real numbers with two or more axes, none empty; "
             f"this has shape {pixels.shape} and type {pixels.dtype}"
         )
-    return Picture(pixels.astype(pixels.dtype.newbyteorder("="), copy=False))
+    missing = np.ma.getmaskarray(image) if np.ma.is_masked(image) else None
+    return Picture(pixels.astype(pixels.dtype.newbyteorder("="), copy=False), missing=missing)
 
 
 def read_image(path: Path) -> Picture:
@@ -86,7 +94,9 @@ def decode_image(data: bytes) -> Picture:
         return picture
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        image = Image.open(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    if image.width * image.height > MOST_PIXELS:
+        raise SegpipeError(f"it is over the limit of {MOST_PIXELS:,} pixels")
     image.load()
     return _from_pillow(image, _deep_pixels(image, data))
 
@@ -109,7 +119,7 @@ def _deep_pixels(image: Image.Image, data: bytes) -> Array | None:
 
 def encode_image(picture: Picture, suffix: str = ".png") -> bytes:
     """A file that keeps every value, or a refusal."""
-    pixels = np.ascontiguousarray(picture.pixels)
+    pixels = in_c_order(picture.pixels)
     file = io.BytesIO()
     if suffix.lower() == ".png":
         data = bytes(imagecodecs.png_encode(pixels, level=3))
@@ -135,6 +145,11 @@ def encode_image(picture: Picture, suffix: str = ".png") -> bytes:
     else:
         raise SegpipeError(f"a '{suffix}' file might not keep every value; use .png, .tif or .npy")
     return file.getvalue()
+
+
+def in_c_order(pixels: Array) -> Array:
+    """imagecodecs minds the stride of an axis of length 1 too, which ascontiguousarray leaves."""
+    return pixels.ravel().reshape(pixels.shape)
 
 
 def encode_pfm(values: Array) -> bytes:
@@ -181,9 +196,17 @@ def _from_tiff(data: bytes) -> Picture | None:
         bands = bool(channel_axes) and not any(page.extrasamples)
         if series.ndim - len(channel_axes) == 2:
             pixels = _upright(pixels, page.tags.valueof("Orientation"))
-        return Picture(
-            as_picture(pixels).pixels, page.iccprofile, volume, bands, len(file.series) > 1
-        )
+        pixels = as_picture(pixels).pixels
+        missing = _no_data(pixels, page.nodata, bands) if "GDAL_NODATA" in page.tags else None
+        return Picture(pixels, page.iccprofile, volume, bands, len(file.series) > 1, missing)
+
+
+def _no_data(pixels: Array, value: float, bands: bool) -> Bools:
+    """A whole number may be a true value in one band, as 0 is in a pure colour."""
+    missing = pixels == value
+    if bands and pixels.dtype.kind != "f":
+        missing &= missing.all(axis=-1, keepdims=True)
+    return np.asarray(missing)
 
 
 def _unmultiplied(pixels: Array) -> Array:

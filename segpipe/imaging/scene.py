@@ -55,7 +55,7 @@ class Scene:
 
 
 def _channels_last(picture: Picture, axis: ChannelAxis) -> tuple[Array, Bools]:
-    """The values without alpha, and the pixels that are not wholly transparent."""
+    """The values without alpha, and the pixels that are neither missing nor wholly transparent."""
     pixels, has_alpha = picture.pixels, False
     if axis == "auto":
         if pixels.ndim == 2 + picture.volume:
@@ -73,9 +73,12 @@ def _channels_last(picture: Picture, axis: ChannelAxis) -> tuple[Array, Bools]:
     values = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
     if values.ndim not in (3, 4):
         raise SegpipeError(f"an image has 2 or 3 axes beside its channels, not {values.shape[:-1]}")
+    counted = np.ones(values.shape[:-1], bool)
+    if picture.missing is not None:
+        counted &= ~(picture.missing if axis is None else picture.missing.any(axis=axis))
     if has_alpha:
-        return values[..., :-1], values[..., -1] > 0
-    return values, np.ones(values.shape[:-1], bool)
+        return values[..., :-1], counted & (values[..., -1] > 0)
+    return values, counted
 
 
 def _sample(values: Array, mask: Bools | None) -> Array:

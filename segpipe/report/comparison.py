@@ -60,9 +60,12 @@ class Comparison:
     def figure(self, measure: str = "psnr") -> "Figure":
         from segpipe.report.figures import rate_distortion
 
-        return rate_distortion(
-            self.title, self.curves, self.notes() if measure == "psnr" else {}, measure
-        )
+        rates = self.rates if measure == "psnr" else {}
+        notes = {name: f"BD-rate {rate:+.1%}" for name, rate in rates.items() if rate is not None}
+        notes |= {self.anchor: "anchor"} if notes else {}
+        anchor = self.curves[self.anchor]
+        notes |= {name: "other images" for name in rates if _differ(self.curves[name], anchor)}
+        return rate_distortion(self.title, self.curves, notes, measure)
 
     def records(self) -> list[dict[str, Any]]:
         """A JSON object for each curve, as CompressAI's tools read it."""
@@ -91,7 +94,11 @@ class Comparison:
                 if not any((name, curve) == (known[0], known[2]) for known in found):
                     found.append((name, source, curve))
         names = [name for name, _, _ in found]
-        curves = {n if names.count(n) == 1 else f"{n}, {source}": c for n, source, c in found}
+        short = len({source.name for source in sources}) == len(set(sources))
+        curves = {
+            name if names.count(name) == 1 else f"{name}, {source.name if short else source}": curve
+            for name, source, curve in found
+        }
         if anchor and anchor not in {*names, *curves}:
             raise SegpipeError(f"no curve is named '{anchor}'; {suggest(anchor, curves)}")
         return cls("", curves, anchor or USUAL_ANCHOR)

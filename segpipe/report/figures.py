@@ -22,6 +22,7 @@ DPI = 120
 PANEL_INCHES = 3.6
 MOST_IN_A_ROW = 5
 MOST_PREVIEWS = 8
+MOST_INSIDE = 7  # A longer legend goes below its plot.
 
 
 def render(figure: Figure, kind: str = "png") -> bytes:
@@ -58,11 +59,12 @@ def chart(name: str, column: str, values: Mapping[float, list[float]]) -> Figure
 def picture_grid(panels: Iterable[tuple[str, Array | None]], columns: int | None = None) -> Figure:
     """Titled RGB pictures, row by row. None leaves a gap."""
     panels = list(panels)
-    columns = columns or math.ceil(len(panels) / math.ceil(len(panels) / MOST_IN_A_ROW))
-    rows = math.ceil(len(panels) / columns)
     height, width = next(picture.shape[:2] for _, picture in panels if picture is not None)
-    tall = PANEL_INCHES * min(max(height / width, 0.3), 1.6) + 0.35
-    figure = Figure((PANEL_INCHES * columns, tall * rows), layout="constrained")
+    span = 2 if width > 2.2 * height else 1  # Two views side by side take the room of two panels.
+    columns = columns or math.ceil(len(panels) / math.ceil(len(panels) / (MOST_IN_A_ROW // span)))
+    rows = math.ceil(len(panels) / columns)
+    tall = span * PANEL_INCHES * min(max(height / width, 0.15), 1.6) + 0.35
+    figure = Figure((span * PANEL_INCHES * columns, tall * rows), layout="constrained")
     for place, (title, picture) in enumerate(panels, 1):
         if picture is not None:
             axes = figure.add_subplot(rows, columns, place)
@@ -114,9 +116,8 @@ def rate_distortion(
     figure = Figure((8.5, 5.5), layout="constrained")
     axes, lines, names = figure.subplots(), [], []
     for name, curve in curves.items():
-        bpp, heights = zip(
-            *sorted(zip(curve.bpp, getattr(curve, measure), strict=True)), strict=True
-        )
+        order = np.argsort(curve.bpp)
+        bpp, heights = np.take(curve.bpp, order), np.take(getattr(curve, measure), order)
         lines += axes.plot(bpp, heights, marker="o", markersize=4)
         names.append(f"{name} ({notes[name]})" if name in notes else name)
         if curve.counted_bpp and measure == "psnr":
@@ -129,6 +130,11 @@ def rate_distortion(
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.3)
-    for text in axes.legend(lines, names, fontsize=9).get_texts():
+    if len(lines) > MOST_INSIDE:
+        figure.set_figheight(figure.get_figheight() + 0.1 * len(lines))
+        legend = figure.legend(lines, names, fontsize=8, loc="outside lower center", ncols=2)
+    else:
+        legend = axes.legend(lines, names, fontsize=9)
+    for text in legend.get_texts():
         text.set_parse_math(False)
     return figure

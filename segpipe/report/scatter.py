@@ -40,35 +40,25 @@ def points_figure(
         panels = [points[:, :2], points[:, 2:]] if width == 4 else [points[:, :2]]
     sides = views[0].shape[1::-1] if views else np.ptp(panels[0][:, :2], axis=0) + 1e-300
     height = INCHES * np.clip(sides[1] / sides[0], 0.5, 1.2)
-    figure = Figure((INCHES * len(panels), height), layout="constrained")
-    for number, (axes, places) in enumerate(
-        zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True)
-    ):
+    figure = Figure((INCHES * len(panels), height))
+    figure.subplots_adjust(0.6 / figure.get_figwidth(), 0.35 / height, 0.99, 1 - 0.25 / height, 0.1)
+    equal = width > 1 and min(sides) > max(sides) / 20
+    for number, axes in enumerate(figure.subplots(1, len(panels), squeeze=False)[0]):
         if number < len(views):
-            rows, columns = views[number].shape[:2]
-            axes.imshow(
-                thumbnail(views[number]), extent=(-0.5, columns - 0.5, rows - 0.5, -0.5), alpha=0.6
-            )
+            _backdrop(axes, views[number])
         elif width > 3:
             axes.invert_yaxis()  # They are pixels.
         if width > 4 and width % 2 == 0:
-            axes.add_collection(
-                LineCollection(
-                    list(points.reshape(len(points), -1, 2)), colors=colours_of(labels), lw=0.5
-                )
-            )
-        _scatter(axes, places, labels)
-        axes.set(
-            xlim=axes.get_xlim(),
-            ylim=axes.get_ylim(),
-            aspect="equal" if width > 1 and min(sides) > max(sides) / 20 else "auto",
-        )
+            tracks = list(points.reshape(len(points), -1, 2))
+            axes.add_collection(LineCollection(tracks, colors=colours_of(labels), lw=0.5))
+        _scatter(axes, panels[number], labels)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), aspect="equal" if equal else "auto")
+        colours = colours_of(np.arange(len(outlines)) + 1)
         axes.add_collection(LineCollection(faint, colors="k", lw=0.4, alpha=0.35, zorder=0.5))
-        axes.add_collection(
-            LineCollection(outlines, colors=colours_of(np.arange(len(outlines)) + 1), lw=1.2)
-        )
+        axes.add_collection(LineCollection(outlines, colors=colours, lw=1.2))
         if width == 3 or views:
             axes.set_axis_off()
+    _key(figure, int(labels.max()))
     return figure
 
 
@@ -89,6 +79,19 @@ def parameters_figure(proposals: Floats, models: Floats, names: tuple[str, str])
     axes.set(xlabel=names[0], ylabel=names[1])
     axes.legend(loc="upper right")
     return figure
+
+
+def _backdrop(axes: Axes, view: Array) -> None:
+    """Pale and grey, so that the only colours are the labels'."""
+    extent = -0.5, view.shape[1] - 0.5, view.shape[0] - 0.5, -0.5
+    axes.imshow(thumbnail(view).mean(axis=2), "gray", vmin=-200, vmax=255, extent=extent)
+
+
+def _key(figure: Figure, count: int) -> None:
+    """Each label's number in its colour, along the top, until the colours repeat."""
+    for index, colour in enumerate(_COLOURS[:count]):
+        across = (0.5 + 0.3 * index) / figure.get_figwidth()
+        figure.text(across, 0.995, str(index + 1), color=colour, weight="bold", va="top")
 
 
 def _scatter(axes: Axes, places: Floats, labels: Ints) -> None:

@@ -21,7 +21,9 @@ PathName = str | PathLike[str]
 def inputs_of(plan: Plan, given: PathName | Iterable[PathName] | None) -> list[tuple[Path, ...]]:
     """The views of each input: those given, or else the config's own."""
     task = plan.first.task
-    patterns = [given] if isinstance(given, str | PathLike) else list(given or ())
+    patterns = [given] if isinstance(given, str | PathLike) else [*(() if given is None else given)]
+    if not all(isinstance(pattern, str | PathLike) for pattern in patterns):
+        raise SegpipeError("a run's inputs are paths; for an array, use segpipe.segment or .fit")
     paths = [path for pattern in patterns for path in expand(Path(pattern), task)]
     pairs: list[tuple[Path, ...]] = []
     for node in plan.inputs if given is None else ():

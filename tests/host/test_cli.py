@@ -242,3 +242,19 @@ def test_a_faulty_plugin_file_is_explained(cli, old, new, words):
     Path("laplace.py").write_text(LAPLACE.with_suffix(".py").read_text().replace(old, new))
     Path("c.yaml").write_text(LAPLACE.read_text())
     assert words in cli("run", "c.yaml", "scene.png").err
+
+
+def test_encode_replaces_neither_its_input_nor_any_image(cli):
+    before = Path("scene.png").read_bytes()
+    Path("bare").write_bytes(before)
+    assert "image's name" in cli("encode", "scene.png", "-o", "scene.png", "--force").err
+    assert "is the input" in cli("encode", "bare", "-o", "./bare", "--force").err
+    assert Path("scene.png").read_bytes() == Path("bare").read_bytes() == before
+
+
+def test_a_flat_image_is_left_out_of_the_mean_curve_by_name(cli):
+    Image.new("RGB", (40, 40), "grey").save("flat.png")
+    command = "run", "rate_distortion", "--set", "codecs=[mdl, jpeg]", "-j", 1, "scene.png"
+    assert "mean leaves out flat.png" in cli(*command, "flat.png", "-o", "both").out
+    own, mean = (Path("both", place, "curves/mdl.json") for place in ("scene", ""))
+    assert own.read_bytes() == mean.read_bytes()

@@ -136,3 +136,9 @@ def test_a_sweep_is_every_variant_under_every_combination(plan):
     assert list(points) == [f"{v}, weight={w}, seed=5" for v in "ab" for w in (1, 2)]
     last = points["b, weight=2, seed=5"]
     assert (last.solver.name, last.regularizers[0].weight, last.seed) == ("merging", 2, 5)
+
+
+def test_a_merge_key_brings_in_entries_under_the_mappings_own(plan):
+    text = "extends: base.yaml\nvariants:\n  a: &a {seed: 1, solver: kmeans, regularizers: {}}\n"
+    second = plan(text + "  b: {seed: 2, <<: *a}\n").pipelines["b"]
+    assert (second.seed, second.solver.name) == (2, "kmeans")

@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps
 from scenes import planted
 
-from segpipe import SegpipeError, encode
+from segpipe import SegpipeError, encode, segment
 from segpipe.files.images import Picture, decode_image, encode_image, read_image
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -101,4 +101,29 @@ def test_a_stack_that_is_cut_between_its_pages_is_an_error(tmp_path):
     page.save(path, save_all=True, append_images=[page] * 2)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(SegpipeError, match="cut short"):
+        read_image(path)
+
+
+def test_values_that_stand_for_no_data_get_label_0_and_leave_the_range_alone(tmp_path):
+    heights, hole = planted()[0][..., 0].astype(np.float32), np.s_[10:30, 20:50]
+    heights[hole] = np.nan
+    expected, filled = segment(heights), np.nan_to_num(heights, nan=-9999)
+    tifffile.imwrite(tmp_path / "a.tif", filled, extratags=[(42113, "s", 0, "-9999")])
+    for image in tmp_path / "a.tif", np.ma.masked_equal(filled, -9999):
+        result = segment(image)
+        assert not result.labels[hole].any() and np.array_equal(result.labels, expected.labels)
+
+
+def test_a_single_pixel_with_any_strides_is_written():
+    pixel = np.broadcast_to(np.array([1, 2, 3], np.uint8), (1, 1, 3))
+    assert decode_image(encode_image(Picture(pixel))).pixels.tolist() == [[[1, 2, 3]]]
+
+
+def test_a_photograph_of_200_megapixels_is_read():
+    assert decode_image(saved(Image.new("1", (16320, 12240)), "png")).pixels.shape == (12240, 16320)
+
+
+def test_postscript_under_an_images_name_is_not_run(tmp_path):
+    (path := tmp_path / "a.png").write_bytes(saved(Image.new("L", (4, 4)), "eps"))
+    with pytest.raises(SegpipeError, match="not an image"):
         read_image(path)

@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from segpipe import SegpipeError
-from segpipe.files.points import encode_ply, read_points
+from segpipe.files.points import as_points, encode_ply, read_points
 
 XY = "x", "y"
 VALUES = [[1.5, -2.0], [3.25, 4.0], [5.0, 6.5]]
@@ -17,6 +18,8 @@ FORMS = {
     "title": "Survey of 2 May, 2024\n\nx,y\n,\n1.5,-2\n# checked\n3.25,4\n\n5,6.5\n,\n",
     "padded title": "Survey;;\nid;Y (m);X (m)\n7;-2;1.5\n9;4;3.25\n2;6.5;5\n",
     "pandas": ",u,v\n0,1.5,-2\n1,3.25,4\n2,5,6.5\n",
+    "pandas, unnamed": ",0,1\n0,1.5,-2.0\n1,3.25,4.0\n2,5.0,6.5\n",
+    "pandas, no index": "0,1\n1.5,-2.0\n3.25,4.0\n5.0,6.5\n",
     "R": '"u" "v"\n"a" 1.5 -2\n"b" 3.25 4\n"c" 5 6.5\n',
     "label": "east,north,label\n1.5,-2,1\n3.25,4,0\n5,6.5,1\n",
     "units": "x,y\nm,m\n1.5,-2\n3.25,4\n5,6.5\n",
@@ -46,6 +49,9 @@ def test_a_table_as_people_save_it_gives_its_points(tmp_path, form, encoding):
         ("1,2,1\n3,4,0\n5,6,1\n", "task's `columns`"),
         ("y,z\n1,2\n3,4\n", "task's `columns`"),
         ("id,u\n1,2\n3,4\n", "task's `columns`"),
+        ('x,y\n"1,907",12\n825,700\n', "csv:2: in column x, '1,907' may have decimals or thou"),
+        ("x;y\n825;700\n1.907;12\n", "csv:3: in column x, '1.907' may have decimals or thou"),
+        ("id,x,y\n#1,1,2\n#2,3,4\n#3,1,1\n4,5,6\n", "csv:2: many rows start with #"),
         ("some words\n", "no rows of two or more numbers"),
     ],
 )
@@ -53,6 +59,42 @@ def test_a_fault_is_named_by_its_line_or_its_cure(tmp_path, text, words):
     (path := tmp_path / "points.csv").write_text(text)
     with pytest.raises(SegpipeError, match=words):
         read_points(path, XY)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;y\n1.037,25;2.011\n12,5;3.000.000\n",
+        'x,y\n"1,037.25","2,011"\n12.5,"3,000,000"\n',
+        "x\ty\n1\xa0037,25\t2\xa0011\n12,5\t3\xa0000\xa0000\n",
+        "x;y\n1'037.25;2'011\n12.5;3'000'000\n",
+    ],
+)
+def test_thousands_are_read_where_their_column_settles_the_mark(tmp_path, text):
+    (path := tmp_path / "points.csv").write_text(text, "utf-8")
+    assert read_points(path, XY).values.tolist() == [[1037.25, 2011], [12.5, 3e6]]
+
+
+@pytest.mark.parametrize(
+    "text", ["0,1\n1.125,2\n", "0;1\n1,125;2\n", "0\t1.000\n1.125\t2.000\n0.5\t7.000"]
+)
+def test_three_decimals_are_no_thousands_and_a_first_point_is_no_header(tmp_path, text):
+    (path := tmp_path / "points.csv").write_text(text)
+    assert read_points(path, XY).values[:2].tolist() == [[0, 1], [1.125, 2]]
+
+
+def test_named_columns_in_memory_follow_the_rules_of_a_table():
+    frame = pd.DataFrame(VALUES, columns=["X", "y"]).assign(name="a")[["y", "name", "X"]]
+    for data in frame.reset_index(), frame.to_dict("list"), frame.to_records():
+        assert as_points(data, XY).values.tolist() == VALUES
+    assert as_points(pd.DataFrame(VALUES), XY).values.tolist() == VALUES
+    assert as_points(frame, XY, ("y", "x")).values[:, ::-1].tolist() == VALUES
+    with pytest.raises(SegpipeError, match="unclear which"):
+        as_points(frame.reset_index(), ("x", "y", "z"))
+    with pytest.raises(SegpipeError, match="masked"):
+        as_points(np.ma.masked_less(VALUES, 0), XY)
+    with pytest.raises(SegpipeError, match="a row for each point"):
+        as_points(np.transpose(VALUES), XY)
 
 
 def test_columns_are_chosen_by_name_or_number(tmp_path):

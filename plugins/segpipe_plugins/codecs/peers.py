@@ -5,14 +5,13 @@ from abc import abstractmethod
 from typing import Annotated, Any, ClassVar
 
 import imagecodecs
-import numpy as np
 from PIL import Image
 from pydantic import Field
 
 from segpipe import Codec, Encoded, Pipeline, SegpipeError
 from segpipe.arrays import Array
 from segpipe.coding.container import storable_pixels
-from segpipe.files.images import Picture, decode_image
+from segpipe.files.images import Picture, decode_image, in_c_order
 
 Qualities = Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Field(min_length=1)]
 
@@ -122,7 +121,7 @@ class JpegXl(Peer):
 
     def save(self, pixels: Array, profile: bytes | None, quality: int) -> bytes:
         options = self.save_options(quality, pixels.shape[2] == 1)
-        return bytes(imagecodecs.jpegxl_encode(np.ascontiguousarray(pixels), **options))
+        return bytes(imagecodecs.jpegxl_encode(in_c_order(pixels), **options))
 
     def decode(self, data: bytes) -> Picture:
         return Picture(imagecodecs.jpegxl_decode(data))

@@ -1,5 +1,6 @@
 import hashlib
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,6 @@ class RateDistortion(Task):
         return Outcome(files, rows, "; ".join([f"{len(rows)} points", *notes]), pictures)
 
     def summarise(self, rows: list[Row]) -> Outcome:
-        inputs = _inputs(rows)
         outcomes = defaultdict(set)
         for row in rows:
             outcomes[row["series"], row["input"], Path(row["file"]).name].add(
@@ -86,8 +86,13 @@ class RateDistortion(Task):
             row | {"series": f"{row['series']}, {row['point']}"} if row["series"] in varied else row
             for row in rows
         ]
-        title = Path(rows[0]["input"]).name if len(inputs) == 1 else f"Mean of {len(inputs)} images"
-        return self._plot(title, rows)
+        inputs = _inputs(rows)
+        exact = _mostly_exact(rows) if _mostly_exact(rows) != inputs else set()
+        rows, count = [row for row in rows if row["input"] not in exact], len(inputs - exact)
+        title = Path(rows[0]["input"]).name if count == 1 else f"Mean of {count} images"
+        plot = self._plot(title, rows)
+        notes = [f"The mean leaves out {name}, whose PSNR is infinite." for name in sorted(exact)]
+        return replace(plot, message="\n".join([*notes, plot.message]))
 
     def _plot(self, title: str, rows: list[Row]) -> Outcome:
         from segpipe.report.figures import render
@@ -128,8 +133,16 @@ def _panels(result: Measured, codec: Codec) -> tuple[tuple[str, Array], ...]:
     return (title, decoded), (caption, thumbnail(result.label_picture))
 
 
-def _inputs(rows: list[Row]) -> set[str | None]:
-    return {row.get("input") for row in rows}
+def _inputs(rows: list[Row]) -> set[str]:
+    return {row.get("input", "") for row in rows}
+
+
+def _mostly_exact(rows: list[Row]) -> set[str]:
+    """The inputs that a codec keeps exactly at most of its settings, as it may a flat image."""
+    exact = defaultdict(list)
+    for row in rows:
+        exact[row["input"], row["series"]].append(row["psnr"] == np.inf)
+    return {name for (name, _), flags in exact.items() if np.mean(flags) > 0.5}
 
 
 def _means(points: list[list[Row]], key: str) -> list[float]:
