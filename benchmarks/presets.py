@@ -58,9 +58,7 @@ def arrays(preset, size):
 
 def command(*arguments, **environment):
     """The seconds and the peak megabytes of `segpipe run`. The process reports its own peak."""
-    code = (
-        "import measuring, segpipe.cli; assert not segpipe.cli.main(); print(measuring.megabytes())"
-    )
+    code = "import measuring as m, segpipe.cli as c; assert not c.program(); print(m.megabytes())"
     options = {"cwd": Path(__file__).parent, "env": os.environ | environment, "text": True}
     with tempfile.TemporaryDirectory() as folder:
         line = [sys.executable, "-c", code, "run", *map(str, arguments), "-o", folder]

@@ -1,3 +1,3 @@
-from segpipe.cli import main
+from segpipe.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pydantic_core import to_jsonable_python
 
-from segpipe.contracts.plugin import Plugin
+from segpipe.contracts.plugin import Plugin, meanings
 from segpipe.errors import SegpipeError, suggest
 from segpipe.registry import KINDS, Registry
 
@@ -47,28 +47,34 @@ def reference() -> str:
     ]
     for kind in KINDS.values():
         lines += ["", f"## {kind.kind.capitalize()}s"]
+        common = list(_options(kind))
+        lines += ["", "Every one has:", *_table(common)] if common else []
         for plugin in registry.of_kind(kind):
-            options = list(_options(plugin))
+            options = [each for each in _options(plugin) if each not in common]
             own = [each for each in options if listed.setdefault(each, plugin.name) == plugin.name]
             lines += ["", f"### {plugin.name}", "", _purpose(plugin).replace("|", "\\|")]
-            lines += ["", "| Option | Default | Meaning |", "|---|---|---|"] * bool(own)
-            lines += [
-                f"| `{k}` | `{d}` | {' '.join(m.split())} |".replace("\n", " ") for k, d, m in own
-            ]
+            lines += _table(own) if own else []
             for owner in dict.fromkeys(listed[each] for each in options if each not in own):
                 keys = ", ".join(f"`{each[0]}`" for each in options if listed[each] == owner)
                 lines += ["", f"As for [{owner}](#{owner}): {keys}."]
     return "\n".join(lines)
 
 
+def _table(options: list[tuple[str, str, str]]) -> list[str]:
+    rows = [f"| `{key}` | `{value}` | {' '.join(text.split())} |" for key, value, text in options]
+    return ["", "| Option | Default | Meaning |", "|---|---|---|", *rows]
+
+
 def _options(plugin: type[Plugin]) -> Iterator[tuple[str, str, str]]:
     """Each one's key, default and meaning."""
-    for key, field in plugin.model_fields.items():
+    for (key, meaning), field in zip(
+        meanings(plugin).items(), plugin.model_fields.values(), strict=True
+    ):
         default = "(required)"
         if not field.is_required():
             value = to_jsonable_python(field.get_default(call_default_factory=True))
             default = json.dumps(value).replace('"', "")
-        yield field.alias or key, default, field.description or ""
+        yield key, default, meaning
 
 
 def _purpose(plugin: type[Plugin]) -> str:

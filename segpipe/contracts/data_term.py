@@ -21,7 +21,7 @@ class DataTerm(Plugin):
     kind: ClassVar[str] = "data term"
 
     features: Features = (Feature.RGB,)
-    """What an image's samples are: rgb, lab, grey, texture or position, or a list of them."""
+    """An image's samples: rgb, lab, grey, chroma, texture or position, or a list of them."""
 
     @abstractmethod
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
