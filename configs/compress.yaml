@@ -9,4 +9,4 @@ regularizers:
   potts: {weight: 3}
   label_cost: {cost: 60}
 solver:
-  pearl: {proposals: 64, iterations: 2}
+  pearl: {proposals: 64, iterations: 2, cells: 16000}

@@ -3,8 +3,10 @@ import pytest
 from scenes import photograph, planted
 
 from segpipe import decode
+from segpipe.coding.arithmetic import Coder
 from segpipe.config.plan import Plan
 from segpipe.files.images import Picture
+from segpipe_plugins.codecs.method import Meter
 from segpipe_plugins.codecs.regions.codec import Regions
 from segpipe_plugins.codecs.regions.search import simplify
 from segpipe_plugins.codecs.regions.stream import decode_tile, encode_tile
@@ -30,8 +32,8 @@ def test_a_stream_decodes_to_exactly_j_and_lambda_trades_bits_for_distortion(ter
     pipeline, sizes, errors = Plan.of({"extends": "compress", "data_term": term}).first, [], []
     for price in {1: (0.03, 0.1, 0.4), 2: (0.0005, 0.005, 0.05)}[power]:
         simple, back = simplify(CROP, price, power, 2, pipeline), np.zeros_like(CROP)
-        stream, _ = encode_tile(simple.pixels, simple.labels)
-        decode_tile(stream, back)
+        stream = encode_tile(simple.pixels, simple.labels).coder.finish()
+        decode_tile(Meter(Coder.decoder(stream)), back)
         assert np.array_equal(back, simple.pixels)
         assert 0.4 < 8 * len(stream) / simple.description_length < 1.6
         sizes.append(len(stream))
@@ -43,4 +45,4 @@ def test_each_region_is_coded_near_its_own_entropy():
     rng, labels = np.random.default_rng(0), planted(200, 200)[1]
     pixels = (labels * 40 + (rng.random(labels.shape) < 0.1)).astype(np.uint8)[..., None]
     entropy = -(0.1 * np.log2(0.1) + 0.9 * np.log2(0.9)) * labels.size
-    assert encode_tile(pixels, labels)[1]["data"] == pytest.approx(entropy, rel=0.03)
+    assert encode_tile(pixels, labels).bits["data"] == pytest.approx(entropy, rel=0.03)

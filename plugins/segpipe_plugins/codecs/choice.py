@@ -140,7 +140,8 @@ class Chooser:
         limit = min(costs.values()) * (CLOSE if self.survey.area < LARGE else 1)
         close = [method for method in methods if costs[method] <= limit]
         # Crops miss what makes a graphic cheap, and may be all of a photograph within it.
-        graphic = self.survey.flatness > MOSTLY_FLAT and "planes" not in close
+        repeated = 1 - self.survey.novelty / self.survey.area
+        graphic = min(self.survey.flatness, repeated) > MOSTLY_FLAT and "planes" not in close
         if graphic and "palette" in methods and "palette" not in close:
             close.append("palette")
         return close

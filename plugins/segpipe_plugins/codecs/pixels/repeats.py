@@ -29,6 +29,7 @@ MOST_CANDIDATES = SOURCES + 5
 RANKS = 4  # Later candidates share the last one's cells and weights.
 RATE, EAGERNESS = 100, 8000
 NONE = -1
+MOST_LABELS = 1 << CHANNEL_BITS
 _FLAT_GROUP = RANKS * (COUNTED + SOURCES)
 
 _PIXEL = np.dtype(
@@ -55,10 +56,20 @@ class Memory(NamedTuple):
     mixer: Mixer
 
 
+def by_appearance(labels: Ints) -> Ints:
+    """Renumbered in the order in which they first appear."""
+    flat = labels.ravel()
+    runs = flat[np.flatnonzero(np.diff(flat.astype(np.int32), prepend=-1))]
+    used, firsts = np.unique(runs, return_index=True)
+    numbers = np.zeros(used[-1] + 1, np.int32)
+    numbers[used] = firsts.argsort().argsort()
+    return numbers[labels]
+
+
 def code_repeats(coder: Coder, planes: Ints, count: int, labels: bool = False) -> None:
     """Write or read (channels, height, width) values below `count`.
 
-    With `labels`, they are one channel, numbered in the order in which they first appear.
+    With `labels`, they are one channel, numbered `by_appearance`.
     """
     channels, height, width = planes.shape
     shifts = CHANNEL_BITS * np.arange(channels)[:, None, None]

@@ -21,10 +21,9 @@ from segpipe_plugins.codecs.method import (
     level_size,
     readers,
 )
-from segpipe_plugins.codecs.pixels.repeats import code_repeats
+from segpipe_plugins.codecs.pixels.repeats import MOST_LABELS, by_appearance, code_repeats
 from segpipe_plugins.codecs.planes.search import energy_of, regions
 
-MOST_REGIONS = 1 << 16
 FRACTION = 16  # Planes are worked out with so many bits below the point.
 STEP_UNIT = 16
 MOST_STEP = 1 << 24
@@ -86,7 +85,7 @@ class Encoder:
     def __call__(self, price: float) -> Draft:
         def fit(span: Tile) -> tuple[Layout, Floats]:
             energy = self._first_energy if span == self.spans[0] else self._energy(span)
-            labels = _by_appearance(regions(energy, min(price, DEAREST)))
+            labels = by_appearance(regions(energy, min(price, DEAREST)))
             planes = np.array(energy.fit(groups.by_label(labels))) * level_size(self.colours)
             return Layout.of(labels.reshape(self.colours[span].shape[:2]), len(planes)), planes
 
@@ -133,7 +132,7 @@ def decode(streams: Streams, colours: Array) -> None:
 
 def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Layout, Ints, int]:
     code_edition(coder := meter.coder)
-    limits = MOST_STEP, min(MOST_REGIONS, labels.size) - 1
+    limits = MOST_STEP, min(MOST_LABELS, labels.size) - 1
     step, last = code_bounded(coder, (step, len(levels) - 1), limits, "header").tolist()
     code_repeats(coder, labels[None], last + 1, labels=True)
     meter.book("labels")
@@ -173,14 +172,6 @@ def _levels(planes: Floats, layout: Layout, step: int) -> Ints:
     middles = planes[..., 0] + np.einsum("rca,ra->rc", slopes, layout.centres + 0.5)
     values = middles - (rounded * steps[..., 1:]).sum(axis=2) / 2
     return np.dstack([np.rint(values / steps[..., 0]), rounded]).astype(np.int64)
-
-
-def _by_appearance(labels: Ints) -> Ints:
-    runs = labels[np.flatnonzero(np.diff(labels.astype(np.int32), prepend=-1))]
-    used, firsts = np.unique(runs, return_index=True)
-    numbers = np.zeros(used[-1] + 1, np.int32)
-    numbers[used] = firsts.argsort().argsort()
-    return numbers[labels]
 
 
 def _root(values: Ints) -> Ints:

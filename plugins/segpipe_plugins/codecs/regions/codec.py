@@ -1,13 +1,14 @@
-from collections import Counter
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from segpipe import Codec, Encoded, Pipeline, SegpipeError
+from segpipe import Codec, Encoded, Pipeline, parallel
 from segpipe.coding.container import Container, damaged, storable_pixels
-from segpipe.coding.tiles import colour_channels, tiles
+from segpipe.coding.tiles import Tile, colour_channels, tiles
 from segpipe.files.images import Picture
+from segpipe_plugins.codecs.method import Meter, finish, readers
 from segpipe_plugins.codecs.regions.search import simplify
 from segpipe_plugins.codecs.regions.stream import decode_tile, encode_tile
 
@@ -36,31 +37,27 @@ class Regions(Codec):
 
     def encode(self, picture: Picture, setting: float | None, pipeline: Pipeline) -> Encoded:
         pixels = storable_pixels(picture).copy()
+        spans, power = tiles(pixels.shape), 2 if self.distortion == "squared" else 1
         labels = np.zeros(pixels.shape[:2], np.int32)
-        streams, length = [], 0.0
-        bits: Counter[str] = Counter()
-        power, regions = 2 if self.distortion == "squared" else 1, 0
-        for tile in tiles(pixels.shape):
-            colours = pixels[tile][..., : colour_channels(pixels.shape[2])]
+
+        def write(span: Tile) -> tuple[Meter, float]:
+            colours = pixels[span][..., : colour_channels(pixels.shape[2])]
             simple = simplify(colours, setting, power, self.rounds, pipeline)
-            colours[:] = simple.pixels
-            labels[tile] = simple.labels + regions
-            stream, parts = encode_tile(pixels[tile], simple.labels)
-            streams.append(stream)
-            bits.update(parts)
-            length, regions = length + simple.description_length, labels[tile].max() + 1
+            colours[:], labels[span] = simple.pixels, simple.labels
+            return encode_tile(pixels[span], simple.labels), simple.description_length
+
+        meters, lengths = zip(*parallel.each(write, spans), strict=True)
+        for before, span in pairwise(spans):
+            labels[span] += labels[before].max() + 1
+        streams, bits, _ = finish(meters, lambda: labels)
         data = Container.holding(picture, self.name, streams).pack()
-        return Encoded(data, labels, dict(bits), length)
+        return Encoded(data, labels, dict(bits), sum(lengths))
 
     def decode(self, data: bytes) -> Picture:
         container = Container.unpack(data)
         spans = tiles((container.height, container.width))
         if len(spans) != len(container.streams):
             raise damaged(f"it has {len(container.streams)} streams for {len(spans)} tiles")
-        pixels = container.blank()
-        try:
-            for tile, stream in zip(spans, container.streams, strict=True):
-                decode_tile(stream, pixels[tile])
-        except SegpipeError as error:
-            raise damaged(error) from error
+        pixels, meters = container.blank(), readers(iter(container.streams), len(spans))
+        parallel.each(lambda n: decode_tile(meters[n], pixels[spans[n]]), range(len(spans)))
         return container.picture(pixels)

@@ -105,7 +105,7 @@ def simplify(
             energy = energy.with_term(_code(palette, indices, pipeline))
             solution = _refitted(energy, solution)
     simple = np.rint(palette * unit).astype(pixels.dtype)[indices].reshape(pixels.shape)
-    regions = _by_size(solution.labels).reshape(pixels.shape[:2])
+    regions = solution.labels.reshape(pixels.shape[:2])
     return Simplified(simple, regions, float(solution.energy))
 
 
@@ -152,11 +152,6 @@ def _middles(samples: Floats, indices: Ints, unit: float, power: int) -> Floats:
         halfway = sizes.cumsum() - sizes // 2 - 1
         middles = [np.sort(indices * 256.0 + channel)[halfway] % 256 for channel in samples.T]
     return (np.rint(np.column_stack(middles) * unit) / unit).astype(np.float32)
-
-
-def _by_size(labels: Ints) -> Ints:
-    """Renumbered from the largest region down, since small numbers are the cheapest to code."""
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
 @kernel

@@ -18,33 +18,35 @@ from segpipe.coding.arithmetic import (
     estimate,
     new_counts,
 )
+from segpipe.coding.container import damaged
 from segpipe.coding.tiles import colour_channels
 from segpipe.jit import int64, kernel
-from segpipe_plugins.codecs.regions.label_map import code_labels
+from segpipe_plugins.codecs.method import Meter, code_bounded, code_edition
+from segpipe_plugins.codecs.pixels.repeats import MOST_LABELS, by_appearance, code_repeats
 
 # Regions share counts beyond this many (region, branch) pairs, which bounds the decoder's memory.
 MOST_CONTEXTS = 4_194_301
-# No decision costs more than 32 bits, and none is that dear twice running.
-MOST_BYTES_PER_PIXEL = 64
 
 
-def encode_tile(pixels: Array, labels: Ints) -> tuple[bytes, dict[str, float]]:
-    """The stream for (height, width, channels) pixels, and the bits that each part of it took."""
-    coder = Coder.encoder(MOST_BYTES_PER_PIXEL * labels.size + 64)
-    bits = _code_tile(coder, pixels.copy(), labels.astype(np.int32))
-    return coder.finish(), bits
+def encode_tile(pixels: Array, labels: Ints) -> Meter:
+    """Take (height, width, channels) pixels."""
+    if labels.max() >= MOST_LABELS:
+        raise SegpipeError(f"a tile has at most {MOST_LABELS:,} regions; raise the label cost")
+    meter = Meter.writing(pixels.size * pixels.itemsize)
+    _code_tile(meter, pixels.copy(), by_appearance(labels))
+    return meter
 
 
-def decode_tile(stream: bytes, pixels: Array) -> None:
-    _code_tile(Coder.decoder(stream), pixels, np.zeros(pixels.shape[:2], np.int32))
+def decode_tile(meter: Meter, pixels: Array) -> None:
+    _code_tile(meter, pixels, np.zeros(pixels.shape[:2], np.int32))
 
 
-def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
-    regions = int(code_numbers(coder, labels.max(keepdims=True).ravel())[0]) + 1
-    if regions > labels.size:
-        raise SegpipeError("a tile has more regions than pixels")
-    code_labels(coder, labels, regions)
-    bits = {"labels": 8.0 * coder.position, "models": 0.0, "data": 0.0}
+def _code_tile(meter: Meter, pixels: Array, labels: Ints) -> None:
+    code_edition(coder := meter.coder)
+    most = min(MOST_LABELS, labels.size)
+    regions = int(code_bounded(coder, labels.max(), most - 1, "region count")[0]) + 1
+    code_repeats(coder, labels[None], regions, labels=True)
+    meter.book("labels")
     for plane in np.split(pixels, [colour_channels(pixels.shape[2])], axis=2):
         if not plane.size:
             continue
@@ -52,27 +54,22 @@ def _code_tile(coder: Coder, pixels: Array, labels: Ints) -> dict[str, float]:
         indices = np.zeros(labels.size, np.int64)
         if not coder.decoding:
             keys, indices = np.unique(_keys(plane).ravel(), return_inverse=True)
-        start = coder.position
         keys = _code_keys(coder, keys, labels.size, 8 * plane.itemsize * plane.shape[2])
-        bits["models"] += 8 * (coder.position - start)
-        start = coder.position
+        meter.book("models")
         branches = np.zeros((len(keys), 2), np.int32)
         _grow_tree(keys, branches, np.zeros(len(keys), np.int32))
         counts = new_counts(len(keys)), new_counts(min(regions * len(keys), MOST_CONTEXTS))
         _code_paths(coder, labels.ravel(), indices, branches, *counts)
-        bits["data"] += 8 * (coder.position - start)
+        meter.book("data")
         plane[:] = _colours(keys, plane)[indices].reshape(plane.shape)
-    return bits
 
 
 def _code_keys(coder: Coder, keys: Ints, most: int, key_bits: int) -> Ints:
     """Their number, then the gaps between them."""
-    size = int(code_numbers(coder, np.array([len(keys) - 1]))[0]) + 1
-    if size > most:
-        raise SegpipeError("a tile has more colours than pixels")
+    size = int(code_bounded(coder, len(keys) - 1, most - 1, "colour count")[0]) + 1
     gaps = code_numbers(coder, np.resize(np.diff(keys, prepend=-1) - 1, size))
     if gaps.sum(dtype=float) + size > 2**key_bits:
-        raise SegpipeError("a colour is out of range")
+        raise damaged("a colour is out of range")
     return np.cumsum(gaps + 1) - 1
 
 
