@@ -96,6 +96,10 @@ class DataTerm(Plugin):
         """What each model costs in itself, such as -log2 of its prior. It is a label cost."""
         return np.zeros(len(models))
 
+    def share_weight(self) -> float:
+        """How far its costs include -log2 of a model's share of the sites, which EM would add."""
+        return 0.0
+
     # What a term on points may add. Solvers name what they need of these.
 
     def coordinates(self) -> tuple[str, ...] | None:

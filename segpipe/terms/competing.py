@@ -72,6 +72,9 @@ class OneOf(DataTerm):
     def model_bits(self, models: Sequence[Model]) -> Floats:
         return self._each(models, 1, lambda term, own: term.model_bits(own)[:, None])[:, 0]
 
+    def share_weight(self) -> float:
+        return self.terms[self.proper[0]].share_weight()
+
     def loosened(self, models: Sequence[Model]) -> DataTerm | None:
         terms = list(self.terms)
         for kind, rows in _by_kind([kind for kind, _ in models]).items():

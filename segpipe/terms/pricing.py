@@ -12,6 +12,7 @@ from segpipe import groups
 from segpipe.arrays import Floats, Ints, Matrix
 from segpipe.contracts.data_term import AdditiveTerm, DataTerm, Model
 from segpipe.errors import SegpipeError
+from segpipe.jit import kernel
 from segpipe.terms.competing import OneOf
 
 # Samples are priced in chunks of about this many numbers, so memory does not grow with the input.
@@ -76,7 +77,7 @@ class Pricing:
         table = np.empty((len(sites), len(models)), np.float32)
         for chunk in _chunks(len(sites), len(models)):
             samples = self.samples.take(sites[chunk], axis=0)
-            table[chunk] = _relative(self.term.cost_table(models, samples))
+            _relative(self.term.cost_table(models, samples), table[chunk])
         return table
 
     @cached_property
@@ -175,7 +176,7 @@ class BySums(Pricing):
         coefficients = self.term.coefficients(models).T
         table = np.empty((self._statistics.shape[0], len(models)), np.float32)
         for chunk in _chunks(*table.shape):
-            table[chunk] = _relative(self._statistics[chunk] @ coefficients)
+            _relative(self._statistics[chunk] @ coefficients, table[chunk])
         return table
 
     @cached_property
@@ -183,7 +184,9 @@ class BySums(Pricing):
         """A row for each cell, unless there are too many to keep."""
         if self.sums is not None or len(self._statistic_chunks()) > KEPT_CHUNKS:
             return self.sums
-        return self.term.statistics(self.samples)
+        rows = self.term.statistics(self.samples)
+        # In any other order, SciPy would copy them for each product.
+        return rows if sparse.issparse(rows) else np.ascontiguousarray(rows)
 
     def _statistic_chunks(self) -> list[slice]:
         return _chunks(len(self.samples), self.samples.shape[1] ** 2)
@@ -204,10 +207,25 @@ def _chunks(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _relative(costs: Floats) -> Floats:
-    least = np.take_along_axis(costs, costs.argmin(axis=1, keepdims=True), axis=1)
-    if not np.isfinite(least).all():
+def _relative(costs: Floats, table: Floats | None = None) -> Floats:
+    """Less each row's least, in single precision; in `table` if that is given."""
+    table = np.empty(costs.shape, np.float32) if table is None else table
+    if not _subtract_least(np.require(costs, float, ["C", "W"]), table):
         raise SegpipeError(
             "some sites have no finite cost under any model; let the data term allow outliers"
         )
-    return np.subtract(costs, least, out=np.empty(costs.shape, np.float32))
+    return table
+
+
+@kernel
+def _subtract_least(costs: Floats, table: Floats) -> bool:
+    """Returns whether every least is finite, and no cost is NaN."""
+    sound = True
+    for row in range(len(costs)):
+        least = np.inf
+        for column in range(costs.shape[1]):
+            least = min(least, costs[row, column])
+        for column in range(costs.shape[1]):
+            table[row, column] = costs[row, column] - least
+            sound &= table[row, column] >= 0
+    return sound

@@ -201,6 +201,13 @@ def test_every_solver_finds_two_planted_models(solver, kind):
     assert len(result.models) == 2 and misclassification(result.labels, scene[:, 2]) < 0.2
 
 
+@pytest.mark.parametrize("solver", ["sequential_ransac", "hough", "spectral", "kmeans", "em"])
+def test_a_solver_put_into_the_preset_finds_its_lines_among_many_points(solver):
+    scene = figures(4, 0, 600, seed=9)
+    config = {"extends": "lines", "regularizers": {"label_cost": None}, "solver": solver}
+    assert misclassification(fit(scene[:, :2], config).labels, scene[:, 2]) < 0.15
+
+
 def test_ransacs_cost_counts_the_outliers():
     scene = figures(1, outliers=0.5)
     result = solved(scene[:, :2], {"line": {"threshold": 0.02}}, {"ransac": {"threshold": 0.02}})

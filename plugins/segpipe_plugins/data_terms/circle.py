@@ -34,11 +34,9 @@ class Circle(Shape):
         return np.asarray((shapes[:, 2] > 1e-7) & (shapes[:, 2] < LARGEST))
 
     def squared_distances(self, shapes: Floats, cloud: Cloud) -> Floats:
-        errors = np.square(cloud.points[0] - shapes[:, :1])
-        errors += np.square(cloud.points[1] - shapes[:, 1:2])
-        np.sqrt(errors, out=errors)
-        errors -= shapes[:, 2:]
-        return np.asarray(np.square(errors, out=errors))
+        squares = np.empty((len(shapes), cloud.points.shape[1]))
+        _measure(np.ascontiguousarray(shapes), cloud.points, squares)
+        return squares
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
         return np.log2(2 * np.pi * (shapes[:, 2] + sigmas)), np.zeros((len(shapes), 3))
@@ -60,6 +58,15 @@ class Circle(Shape):
 def _equations(points: Floats) -> Floats:
     x, y = points
     return np.array([[x * x + y * y, x, y, np.ones_like(x)]])
+
+
+@kernel
+def _measure(shapes: Floats, points: Floats, squares: Floats) -> None:
+    for shape in range(len(shapes)):
+        across, down, radius = shapes[shape]
+        for point in range(points.shape[1]):
+            x, y = points[0, point] - across, points[1, point] - down
+            squares[shape, point] = (np.sqrt(x * x + y * y) - radius) ** 2
 
 
 @kernel

@@ -11,6 +11,7 @@ from segpipe.contracts.data_term import Model
 from segpipe_plugins.solvers.proposals import minimal_samples
 
 MOST_RESIDUALS = 50_000_000
+FEWEST_INLIERS, USUAL_SHARE = 10, 0.03  # Chance puts about so many within the usual threshold.
 USUAL_THRESHOLD = 0.015  # Of the points' spread along their widest axis.
 
 
@@ -25,8 +26,8 @@ class Consensus(Solver):
     """By default, the least that determines a model."""
     threshold: PositiveFloat | None = None
     """The largest residual of an inlier, in the points' units. By default, 1.5% of the scene."""
-    least_inliers: PositiveInt = 10
-    """A model with fewer is dropped."""
+    least_inliers: PositiveInt | None = None
+    """A model with fewer is dropped. By default, 3% of the points, and at least 10."""
 
     def hypotheses(
         self,
@@ -35,7 +36,7 @@ class Consensus(Solver):
         among: Ints | None = None,
         local: bool = False,
     ) -> tuple[list[Model], Floats]:
-        """Models, and their (sites, models) residuals."""
+        """Models, and their (sites, models) residuals: of all the sites, or those `among`."""
         if len(energy) * self.iterations > MOST_RESIDUALS:
             raise SegpipeError(
                 f"solver '{self.name}' holds at most {MOST_RESIDUALS:,} residuals; lower its "
@@ -43,16 +44,20 @@ class Consensus(Solver):
             )
         size = self.sample_size or energy.term.sample_size()
         models = energy.propose(minimal_samples(energy, self.iterations, size, rng, among, local))
+        samples = energy.samples if among is None else energy.samples[among]
         if not models:
-            return [], np.empty((len(energy), 0))
-        return models, energy.term.residual_table(models, energy.samples)
+            return [], np.empty((len(samples), 0))
+        return models, energy.term.residual_table(models, samples)
 
     def limit(self, energy: Energy) -> float:
         return self.threshold or USUAL_THRESHOLD * 12**0.5 * energy.samples.std(axis=0).max()
 
+    def enough(self, energy: Energy) -> float:
+        return self.least_inliers or max(FEWEST_INLIERS, USUAL_SHARE * len(energy))
+
     def from_clusters(self, energy: Energy, clusters: Ints, hypotheses: list[Model]) -> Solution:
         """A model for each large cluster; the other sites, with those at -1, are outliers."""
-        large = np.flatnonzero(np.bincount(clusters + 1)[1:] >= self.least_inliers)
+        large = np.flatnonzero(np.bincount(clusters + 1)[1:] >= self.enough(energy))
         models = energy.fit(clusters == large[:, None]) if len(large) else []
         fits = dict(zip(large, models, strict=True))
         kept = [cluster for cluster, model in fits.items() if model is not None]

@@ -41,11 +41,12 @@ class Hough(Consensus):
                 windows = {tuple(each): len(each) for each in near}  # Those that met go on as one.
                 places = np.array([votes[list(window)].mean(axis=0) for window in windows])
             modes += zip(windows.values(), own[tree.query(places)[1]], strict=True)
-        labels, limit = np.full(len(energy), -1), self.limit(energy)
+        labels = np.full(len(energy), -1)
+        limit, enough = self.limit(energy), self.enough(energy)
         models: list[Model] = []
         for _, number in sorted(modes, reverse=True):
             inliers = (residuals[:, number] <= limit) & (labels < 0)
-            if inliers.sum() >= self.least_inliers and len(models) < self.models:
+            if inliers.sum() >= enough and len(models) < self.models:
                 labels[inliers] = len(models)
                 models += energy.refit(inliers[None], [hypotheses[number]])
         return solution(energy, models, labels, hypotheses)

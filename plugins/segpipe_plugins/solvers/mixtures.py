@@ -91,9 +91,12 @@ class Em(Mixture):
 
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
         first, heads, edge_weights = energy.graph
-        if not len(heads):
-            shares = 1 if before is None else np.maximum(self.shares(before), 1e-37)
-            return _softmin(costs - np.log2(shares, dtype=np.float32))
+        if before is None and not len(heads):
+            return _softmin(costs)
+        if before is not None and not len(heads):
+            shares = self.shares(before), before.mean(axis=1, keepdims=True)
+            wanted, counted = np.log2(np.maximum(shares, 1e-37), dtype=np.float32)
+            return _softmin(costs - wanted + energy.term.share_weight() * counted.clip(-20))
         arcs = edge_weights[:, 0].astype(np.float32), heads.view(np.int32), first.view(np.int32)
         neighbours = sparse.csr_array(arcs, (len(energy), len(energy)))
         weights = _softmin(costs) if before is None else before

@@ -1,5 +1,8 @@
 """Solvers that cluster the points by which hypotheses they prefer."""
 
+import math
+from abc import abstractmethod
+
 import numpy as np
 from pydantic import PositiveInt
 
@@ -8,14 +11,15 @@ from segpipe.arrays import Bools, Floats, Ints
 from segpipe_plugins.solvers.consensus import Consensus
 
 MOST_POINTS = 4000  # Both hold a table of all pairs.
-RANK_STEPS = 5  # The kernel compares the best 2%, 4%, ... of the hypotheses, in so many steps.
+RANK_STEPS, RANK_SHARE = 5, 0.02  # The kernel compares the best 2%, 4%, ... of the hypotheses.
+POWER_STEPS = K_MEANS_STEPS = 10
 MOST_CLUSTERS = 15
 
 
 class Preferences(Consensus):
+    @abstractmethod
     def cluster(self, energy: Energy, residuals: Floats) -> Ints:
         """From (points, hypotheses) residuals. An outlier may be marked -1."""
-        raise NotImplementedError
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         if len(energy) > MOST_POINTS:
@@ -48,9 +52,8 @@ class JLinkage(Preferences):
             clusters[clusters == gone] = kept
             sets[kept], sets[gone] = sets[kept] * sets[gone], 0
             sizes[kept] = sets[kept].sum()
-            alike[kept] = alike[:, kept] = _jaccard(
-                sets[:, sets[kept] > 0].sum(axis=1), sizes[kept], sizes
-            )
+            shared = sets[:, sets[kept] > 0].sum(axis=1)
+            alike[kept] = alike[:, kept] = _jaccard(shared, sizes[kept], sizes)
             alike[gone] = alike[:, gone] = alike[kept, kept] = 0
             stale = (partners == kept) | (partners == gone) | (alike[kept] > best)
             stale[kept] = True
@@ -71,35 +74,48 @@ class Spectral(Preferences):
     """How many models. By default, the widest gap between eigenvalues says."""
 
     def cluster(self, energy: Energy, residuals: Floats) -> Ints:
-        ranks = residuals.argsort(axis=1).argsort(axis=1)
-        kernel = np.zeros((len(energy),) * 2)
-        for step in range(1, RANK_STEPS + 1):
-            best = (ranks < step * ranks.shape[1] / 50).astype(np.float32)
-            kernel += best @ best.T / step**2
+        kernel = _ordered_residual_kernel(residuals)
         clusters, inliers = np.full(len(energy), -1), np.ones(len(energy), bool)
         if energy.term.background(1) is not None:
-            values, vectors = (each[..., -MOST_CLUSTERS:] for each in np.linalg.eigh(kernel))
+            values, vectors = _leading(kernel, MOST_CLUSTERS)
             inliers = _upper_class(np.log(vectors**2 @ values + 1e-9))
         kernel = kernel[inliers][:, inliers] ** 2
         scales = kernel.sum(axis=1) ** -0.5
-        values, vectors = (
-            each[..., ::-1] for each in np.linalg.eigh(kernel * scales * scales[:, None])
-        )
-        count = self.k or 1 + int(
-            np.diff(values[:MOST_CLUSTERS], append=values[:MOST_CLUSTERS][-1]).argmin()
-        )
-        places = vectors[:, :count] / (
-            np.linalg.norm(vectors[:, :count], axis=1, keepdims=True) + 1e-12
-        )
-        centres = places[:1]
-        while len(centres) < count:  # Clusters lie on orthogonal axes.
-            centres = np.vstack([centres, places[abs(places @ centres.T).max(axis=1).argmin()]])
-        for _ in range(10):
-            clusters[inliers] = nearest = codebook.nearest(places, centres.astype(np.float32))
-            centres = np.array(
-                [places[nearest == each].mean(axis=0) for each in np.unique(nearest)]
-            )
+        values, vectors = _leading(kernel * scales * scales[:, None], self.k or MOST_CLUSTERS)
+        count = self.k or 1 + int(np.diff(values, append=values[-1]).argmin())
+        clusters[inliers] = _by_direction(vectors[:, :count])
         return clusters
+
+
+def _ordered_residual_kernel(residuals: Floats) -> Floats:
+    """How many of their best hypotheses two points share; the very best count most."""
+    ordered, parts = np.sort(residuals), []
+    for step in range(1, RANK_STEPS + 1):
+        last = math.ceil(step * RANK_SHARE * residuals.shape[1]) - 1
+        parts.append((residuals <= ordered[:, last, None]) / np.float32(step))
+    best = np.hstack(parts)
+    return best @ best.T
+
+
+def _leading(kernel: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues and their vectors, by subspace iteration. A full solve is cubic."""
+    basis = np.random.default_rng(0).standard_normal((len(kernel), 3 * count), np.float32)
+    for _ in range(POWER_STEPS):
+        basis = np.linalg.qr(kernel @ basis)[0]
+    values, vectors = np.linalg.eigh(basis.T @ kernel @ basis)
+    return values[::-1][:count], basis @ vectors[:, ::-1][:, :count]
+
+
+def _by_direction(vectors: Floats) -> Ints:
+    """K-means on the unit sphere, from centres on orthogonal axes; a cluster for each axis."""
+    places = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+    centres = places[:1]
+    while len(centres) < places.shape[1]:
+        centres = np.vstack([centres, places[abs(places @ centres.T).max(axis=1).argmin()]])
+    for _ in range(K_MEANS_STEPS):
+        nearest = codebook.nearest(places, centres.astype(np.float32))
+        centres = np.array([places[nearest == each].mean(axis=0) for each in np.unique(nearest)])
+    return nearest
 
 
 def _jaccard(shared: Floats, first: Floats, second: Floats) -> Floats:

@@ -80,11 +80,12 @@ def minimal_samples(
     size = min(size, len(among))
     if local:
         pool = among if len(among) <= POOL // 10 else rng.choice(among, POOL // 10, replace=False)
-        order = _squared_distances(energy.positions, chosen[:, 0], pool).argsort(axis=1)
+        centres, rows = np.unique(chosen[:, :1], return_inverse=True)
+        order = _squared_distances(energy.positions, centres, pool).argsort(axis=1)
         narrowest, widest = np.log([3 * size, 3 * size + WIDEST_SAMPLE * len(pool)])
         widths = np.minimum(np.exp(rng.uniform(narrowest, widest, count)), len(pool))
         ranks = rng.random((count, chosen.shape[1] - 1)) * (widths[:, None] - 1)
-        chosen[:, 1:] = pool[np.take_along_axis(order, (ranks.astype(int) + 1) % len(pool), 1)]
+        chosen[:, 1:] = pool[order[rows, (ranks.astype(int) + 1) % len(pool)]]
     return groups.from_members(chosen, len(energy))
 
 

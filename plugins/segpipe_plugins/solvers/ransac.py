@@ -15,21 +15,22 @@ class Ransac(Consensus):
         return 1
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
-        labels, limit = np.full(len(energy), -1), self.limit(energy)
+        labels = np.full(len(energy), -1)
+        limit, enough = self.limit(energy), self.enough(energy)
         models: list[Model] = []
         proposals: list[Model] = []
-        while len(models) < self.most_models() and (free := labels < 0).sum() >= self.least_inliers:
+        while len(models) < self.most_models() and (free := labels < 0).sum() >= enough:
             hypotheses, residuals = self.hypotheses(energy, rng, np.flatnonzero(free))
-            inliers = (residuals <= limit) & free[:, None]
-            counts = inliers.sum(axis=0)
+            counts = np.count_nonzero(residuals <= limit, axis=0)
             proposals = proposals or hypotheses
-            if counts.max(initial=0) < self.least_inliers:
+            if counts.max(initial=0) < enough:
                 break
-            best = int(counts.argmax())
-            (model,) = energy.refit(inliers[None, :, best], [hypotheses[best]])
+            best, inliers = int(counts.argmax()), free.copy()
+            inliers[free] = residuals[:, best] <= limit
+            (model,) = energy.refit(inliers[None], [hypotheses[best]])
             taken = free & (energy.term.residual_table([model], energy.samples)[:, 0] <= limit)
-            if taken.sum() < self.least_inliers:
-                model, taken = hypotheses[best], inliers[:, best]
+            if taken.sum() < enough:
+                model, taken = hypotheses[best], inliers
             labels[taken] = len(models)
             models.append(model)
         return solution(energy, models, labels, proposals)

@@ -197,6 +197,9 @@ class Shape(DataTerm):
     def model_bits(self, models: Sequence[Model]) -> Floats:
         return np.array([model[RATE] * self.rate / math.log(2) for model in models])
 
+    def share_weight(self) -> float:
+        return self.rate
+
     def coordinates(self) -> tuple[str, ...]:
         return self.names
 
