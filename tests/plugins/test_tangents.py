@@ -99,6 +99,15 @@ def test_slants_steps_and_occlusions_are_found(most):
     assert result.occluded[hidden].mean() > 0.8 and result.occluded[:, 20:].mean() < 0.06
 
 
+def test_planes_from_half_the_size_need_hardly_any_further_move():
+    left, right, truth = (each[:89, :139] for each in pair())
+    solver = {"local_expansion": {"later_moves": 1}}
+    config = {"extends": "stereo", "task": {"stereo": {"coarsest": 5000}}, "solver": solver}
+    result = stereo(left, right, 24, config=config)
+    assert len(result.history) == 1
+    assert np.median(abs(result.disparity - truth)[~result.occluded]) < 0.2
+
+
 def test_first_order_gives_whole_disparities_and_the_pfm_holds_them(cli):
     *views, truth = pair()
     for name, view in zip("lr", views, strict=True):

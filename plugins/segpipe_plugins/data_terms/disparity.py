@@ -9,6 +9,7 @@ from segpipe.arrays import Floats, Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.tangent_term import TangentTerm
 from segpipe.imaging.filters import blur
+from segpipe.imaging.resampling import enlarge
 from segpipe_plugins.data_terms.tangents.matching import Matching
 from segpipe_plugins.data_terms.tangents.views import (
     FIT_LIMITS,
@@ -18,6 +19,8 @@ from segpipe_plugins.data_terms.tangents.views import (
 )
 
 CELLS = 6, 130  # The least and the most side of a move's cells.
+COPIED, FROM_GUESSES, REFITTED = 0.4, 0.3, 0.25  # Shares of the moves; see `suggest`.
+CLOSE_LIMITS = 1.5, 0.75  # A plane is refitted to the disparities within these in turn.
 TRIES = 16
 EXPOSURE_SIGMA = 8.0
 STEEPEST = 0.9  # At a slope of 1 along a row, the right view would see a surface edge on.
@@ -50,23 +53,30 @@ class Disparity(TangentTerm):
     def samples(self, sites: Sites) -> Floats:
         return sites.positions
 
+    def range_for(self, left: Floats, right: Floats) -> tuple[float, float]:
+        """The disparities to search, as given or else estimated."""
+        if self.max_disparity is None:
+            low, high = search_range(left, right)
+        else:
+            low, high = 0, self.max_disparity
+        low = low if self.min_disparity is None else self.min_disparity
+        return float(max(low, -left.shape[1])), float(min(max(high, low + 1), left.shape[1]))
+
+    def within(self, low: float, high: float) -> Self:
+        return self.model_copy(update={"min_disparity": low, "max_disparity": high})
+
     def prepare(self, sites: Sites, rng: np.random.Generator) -> Self:
         if sites.image is None or sites.second is None:
             raise SegpipeError("data term 'disparity' needs two views; use it with `task: stereo`")
         left, right = sites.image, sites.second
-        width = sites.image.shape[1]
-        low, high = (
-            search_range(left, right) if self.max_disparity is None else (0, self.max_disparity)
-        )
-        low = low if self.min_disparity is None else self.min_disparity
-        low, high = max(low, -width), min(max(high, low + 1), width)
+        low, high = self.range_for(left, right)
         guesses = semi_global(left, right, math.floor(low), math.ceil(high))
         seen = semi_global(right[:, ::-1], left[:, ::-1], math.floor(low), math.ceil(high))[:, ::-1]
         matching = Matching.of(
             left, _exposed_like(right, left, seen), guesses, seen.copy(), low, high
         )
         return self.knowing(
-            range=(float(low), float(high)),
+            range=(low, high),
             guesses=guesses,
             matching=matching,
             pixels=sites.positions.astype(np.int32, order="C"),
@@ -99,6 +109,14 @@ class Disparity(TangentTerm):
         planes = fit_planes(guesses, cells, np.tile([0, 0, usual], (len(centres), 1)), FIT_LIMITS)
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
 
+    def enlarged(self, planes: Floats) -> Floats:
+        """Tangents from the (height, width, 3) planes of a smaller copy of the views."""
+        shape = self.state["guesses"].shape
+        down, across = factors = np.divide(shape, planes.shape[:2])
+        at_origin = planes[..., 2] + planes[..., :2] @ (0.5 / factors - 0.5)
+        scaled = np.dstack([planes[..., 0] * across / down, planes[..., 1], at_origin * across])
+        return self._allowed(enlarge(scaled, shape).reshape(-1, 3), self.state["pixels"])
+
     def suggest(self, tangents: Floats, progress: float, rng: np.random.Generator) -> Floats:
         """In each cell, a nearby pixel's plane: as it is; refitted to the rough disparities, ever
         less often; refitted to the present ones; or improved by trial.
@@ -106,19 +124,17 @@ class Disparity(TangentTerm):
         guesses, kind = self.state["guesses"], rng.random()
         size = CELLS[0] * (CELLS[1] / CELLS[0]) ** rng.random()
         cells, centres = _cells(guesses.shape, size, rng)
-        reach = size * (1.0 if kind < 0.4 else 0.5)
-        donors = centres + rng.uniform(-reach, reach, centres.shape)
-        rows, columns = self._pixels_at(donors).T
+        reach = size if kind < COPIED else size / 2
+        rows, columns = self._pixels_at(centres + rng.uniform(-reach, reach, centres.shape)).T
         planes = tangents[rows * guesses.shape[1] + columns]
-        if 0.4 <= kind < 0.4 + 0.3 * (1 - progress) ** 2:
+        if COPIED <= kind < COPIED + FROM_GUESSES * (1 - progress) ** 2:
             seen = guesses[rows, columns]
             planes = np.where(np.isnan(seen)[:, None], planes, np.outer(seen, (0, 0, 1)))
-            planes = fit_planes(
-                guesses, cells, planes, (1 + size / 6, 1.5, 0.75) if self.slanted else ()
-            )
-        elif 0.4 <= kind < 0.65 and self.slanted:
-            planes = fit_planes(heights(tangents, guesses.shape), cells, planes, (1.5, 0.75))
-        elif kind >= 0.4:
+            limits = (1 + size / 6, *CLOSE_LIMITS) if self.slanted else ()
+            planes = fit_planes(guesses, cells, planes, limits)
+        elif COPIED <= kind < COPIED + REFITTED and self.slanted:
+            planes = fit_planes(heights(tangents, guesses.shape), cells, planes, CLOSE_LIMITS)
+        elif kind >= COPIED:
             planes = self._climbed(planes, centres, size, rng)
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
 
@@ -158,7 +174,7 @@ class Disparity(TangentTerm):
 
 def heights(planes: Floats, shape: tuple[int, ...]) -> Floats:
     """Each pixel's disparity under its own plane."""
-    down, across, constant = planes.T.reshape(3, *shape)
+    down, across, constant = np.moveaxis(planes.reshape(*shape, 3), 2, 0)
     rows, columns = np.indices(shape, np.float32, True)
     return np.asarray(down * rows + across * columns + constant)
 

@@ -27,9 +27,12 @@ class LocalExpansion(Solver):
 
     moves: PositiveInt = 100
     """How many cuts it makes."""
+    later_moves: PositiveInt | None = None
+    """How many it makes from a start, such as stereo's at half the size. By default, as many."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         term, sites = cast(TangentTerm, energy.term), energy.sites
+        moves = self.later_moves if start and self.later_moves else self.moves
         parts = []
         for each in energy.regularizers:
             name = f"the edges of '{each.name}'"
@@ -42,20 +45,20 @@ class LocalExpansion(Solver):
             costs = [w * each.tangent_costs(sites, own, tails, heads) for each, own, w in parts]
             return costs[0] if len(costs) == 1 else np.concatenate([np.empty(0), *costs])
 
-        tangents = term.first_tangents(rng)
+        tangents = np.asarray(start.models)[start.labels] if start else term.first_tangents(rng)
         fuser = Fuser(len(sites), edges)
         history = []
         data = term.own_costs(tangents)
         smoothness = pair_costs(tangents, tangents)
-        for move in range(self.moves):
-            new = term.suggest(tangents, move / self.moves, rng)
+        for move in range(moves):
+            new = term.suggest(tangents, move / moves, rng)
             new_data = term.own_costs(new)
             mixed = pair_costs(new, tangents), pair_costs(tangents, new), pair_costs(new, new)
             taken = fuser.fuse(new_data - data, pairs := PairCosts(smoothness, *mixed))
             switched = np.flatnonzero(taken)
             tangents[switched], data[switched] = new[switched], new_data[switched]
             _settle(fuser.edges, taken, pairs)
-            if (self.moves - 1 - move) % -(-self.moves // RECORDS) == 0:
+            if (moves - 1 - move) % -(-moves // RECORDS) == 0:
                 history.append(
                     EnergyParts(float(data.sum(dtype=float)), float(smoothness.sum()), 0)
                 )

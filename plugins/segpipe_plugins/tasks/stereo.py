@@ -1,23 +1,27 @@
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from pydantic import PositiveInt
 
-from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Task
+from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task
 from segpipe.arrays import Array, Bools, Floats
 from segpipe.files.images import Picture, as_picture, encode_image, encode_pfm
 from segpipe.graphcut.problem import EnergyParts
-from segpipe.imaging.filters import thumbnail
+from segpipe.imaging.filters import resize, thumbnail
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import as_rgb
 from segpipe.report.shown import Shown
-from segpipe_plugins.data_terms.disparity import heights
+from segpipe_plugins.data_terms.disparity import Disparity, heights
+from segpipe_plugins.data_terms.tangents.matching import check_room
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PIXELS = 16_000_000
+LEAST_HALVED = 64  # The shortest side of views that are.
 RELIEF = 4.0  # The shaded view makes slopes so many times steeper.
 LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
 
@@ -62,6 +66,9 @@ class Stereo(Task):
     name = "stereo"
     function = name
 
+    coarsest: PositiveInt = 15_000
+    """Views with more pixels than this are first solved at half their size."""
+
     def views(self, pipeline: Pipeline, path: Path) -> int:
         return 2
 
@@ -75,21 +82,35 @@ class Stereo(Task):
         if {left.shape[2], right.shape[2]} != {3}:
             left, right = (view.mean(axis=2, keepdims=True) for view in (left, right))
         left, right = (np.ascontiguousarray(view, np.float32) for view in (left, right))
-        energy = pipeline.energy(Sites.of_image(left, second=right))
-        if "range" not in energy.term.state:
+        if not isinstance(term := pipeline.data_term, Disparity):
             raise SegpipeError("task 'stereo' needs the data term `disparity`")
-        solution, shape = pipeline.solve(energy), left.shape[:2]
+        span = term.range_for(left, right)
+        check_room(left.shape, *span)
+        planes, history = self._solved(left, right, term.within(*span), pipeline)
+        disparity, shown = heights(planes, left.shape[:2]).clip(*span), as_rgb(left.astype("u1"))
+        return Depth(disparity, _occluded(disparity), planes, span, history, shown)
+
+    def _solved(
+        self, left: Floats, right: Floats, term: Disparity, pipeline: Pipeline
+    ) -> tuple[Floats, list[EnergyParts]]:
+        """Each pixel's plane, from those at half the size. There a move is quick, and a window
+        reaches over twice as much of a bare wall.
+        """
+        shape, rough = left.shape[:2], None
+        takes_tangents = pipeline.solver is not None and "suggest" in pipeline.solver.needs
+        if takes_tangents and math.prod(shape) > self.coarsest and min(shape) >= LEAST_HALVED:
+            half = tuple(-(-side // 2) for side in shape)
+            low, high = np.multiply(term.range_for(left, right), half[1] / shape[1])
+            views = resize(left, half), resize(right, half)
+            rough, _ = self._solved(*views, term.within(low, high), pipeline)
+        energy = replace(pipeline, data_terms=(term,)).energy(Sites.of_image(left, second=right))
+        start = None
+        if rough is not None:
+            tangents = cast(Disparity, energy.term).enlarged(rough)
+            start = Solution(cast(Any, tangents), np.arange(len(tangents)), [])
+        solution = pipeline.solve(energy, start)
         planes = np.asarray(solution.models, np.float32)[solution.labels]
-        disparity = heights(planes, shape).clip(*energy.term.state["range"])
-        shown = as_rgb(left.astype(np.uint8))
-        return Depth(
-            disparity,
-            _occluded(disparity),
-            planes.reshape(*shape, 3),
-            energy.term.state["range"],
-            solution.history,
-            shown,
-        )
+        return planes.reshape(*shape, 3), solution.history
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import energy_files

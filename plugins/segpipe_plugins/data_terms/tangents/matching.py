@@ -21,9 +21,12 @@ GRADIENT_KNEE, MOST_GRADIENT = 0.3, 1.0
 SHARPEN = np.array([[-0.1, 1.2, -0.1]], np.float32)
 HIDDEN, OUTSIDE = 0.6, 0.48  # The mismatch of a pixel behind another, or beyond the right view.
 IN_FRONT = 1.5  # By so many pixels of disparity.
-LIKENESS = 12.0  # A pixel of the window that differs by this in each channel counts 1/e as much.
+LIKENESS = 8.0  # A pixel of the window that differs by this in each channel counts 1/e as much.
+SURROUND_SIGMA, SURROUND_SHARE = 2.0, 0.5  # Likeness is also of the blurred view, by this share.
 _SQUARE = np.indices((5, 5)).reshape(2, -1).T - 2
-WINDOW = 3 * _SQUARE[abs(_SQUARE).sum(axis=1) < 4]  # Every third pixel, without the corners.
+_DISC = _SQUARE[abs(_SQUARE).sum(axis=1) < 4]
+# Its 21 pixels thin out from the middle, so that it reaches 22 pixels across a bare wall.
+WINDOW = np.rint(_DISC * (5 * np.hypot(*_DISC.T)[:, None] - 1.5)).astype(int)
 MOST_BYTES = 3 << 30
 STEPS = 2  # Mismatches are kept for so many disparities in each pixel.
 LEVELS = 255
@@ -45,11 +48,7 @@ class Matching(NamedTuple):
         """`guesses` and `seen` are rough disparities of the left view and of the right, or NaN."""
         (height, width, _), first = left.shape, math.floor(low)
         count = (math.ceil(high) - first) * STEPS + 2
-        if count * height * width > MOST_BYTES:
-            raise SegpipeError(
-                f"{high - low:.0f} disparities for {width}x{height} pixels would take over 3 GB; "
-                "narrow the range, or shrink the views"
-            )
+        check_room(left.shape, low, high)
         mismatches = np.empty((height, count, width), np.uint8)
         own = _features(left)
         shifted = [_features(_shifted(right, step / STEPS)) for step in range(STEPS)]
@@ -63,7 +62,8 @@ class Matching(NamedTuple):
 
         parallel.each(fill, range(count))
         weights = np.zeros((height, width, len(WINDOW)), np.uint8)
-        _weigh(blur(left, 0.5), WINDOW, weights)
+        guide = np.dstack([blur(left, 0.5), blur(left, SURROUND_SIGMA) * SURROUND_SHARE])
+        _weigh(guide, WINDOW, weights)
         return cls(mismatches, WINDOW, weights, float(first), float(high))
 
     def costs(self, pixels: Ints, planes: Floats) -> Floats:
@@ -72,6 +72,14 @@ class Matching(NamedTuple):
         parts = [slice(start, start + CHUNK) for start in range(0, len(costs), CHUNK)]
         parallel.each(lambda part: _price(self, pixels[part], planes[part], costs[part]), parts)
         return costs
+
+
+def check_room(shape: tuple[int, ...], low: float, high: float) -> None:
+    if (high - low) * STEPS * shape[0] * shape[1] > MOST_BYTES:
+        raise SegpipeError(
+            f"{high - low:.0f} disparities for {shape[1]}x{shape[0]} pixels would take over 3 GB; "
+            "narrow the range, or shrink the views"
+        )
 
 
 def _shifted(view: Floats, shift: float) -> Floats:
