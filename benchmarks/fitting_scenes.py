@@ -110,10 +110,8 @@ def house(count=4000, outliers=0.1, noise=0.02, seed=0):
             [(0, 6, 4), (10, 0, 0), (0, -3, 2)],
         ]
     )
-    rng, areas = (
-        np.random.default_rng(seed),
-        np.linalg.norm(np.cross(faces[:, 1], faces[:, 2]), axis=1),
-    )
+    rng = np.random.default_rng(seed)
+    areas = np.linalg.norm(np.cross(faces[:, 1], faces[:, 2]), axis=1)
     counts = rng.multinomial(round(count * (1 - outliers)), areas / areas.sum())
     parts = [
         f[0] + rng.random((n, 2)) @ f[1:] + rng.normal(0, noise, (n, 3))

@@ -28,7 +28,8 @@ def room(shift, width=480, height=320):
     }
     view = np.zeros((2 * height, 2 * width, 3), np.uint8)
     for name, corners in panels.items():
-        picture, places = cv2.imread(SAMPLES / f"{name}.png"), np.subtract(corners, (shift, 0, 0))
+        picture = cv2.imread(SAMPLES / f"{name}.png")
+        places = np.subtract(corners, (shift, 0, 0))
         picture = picture[170:] if name == "camera" else picture  # Its sky has nothing to match.
         own = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * picture.shape[1::-1]
         seen = places[:, :2] / places[:, 2:] * 2.1 * width + (width, height)

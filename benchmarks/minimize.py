@@ -55,7 +55,8 @@ def peer_time_to(energy, problem):
 
 
 def pymaxflow(problem):
-    costs, pairs = problem.costs.astype(float), label_table(problem) * float(problem.potts)
+    costs = problem.costs.astype(float)
+    pairs = label_table(problem) * float(problem.potts)
     return fastmin.energy_of_grid_labeling(costs, pairs, fastmin.aexpansion_grid(costs, pairs))
 
 

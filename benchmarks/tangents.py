@@ -65,10 +65,8 @@ def stereo(folder):
     table("Pair", "segpipe: off by over 1, and 0.5", "Time", "SGBM", "Time")
     for name, (left, right, truth, visible, most) in pairs(folder).items():
         segpipe.stereo(left[:40], right[:40], most)  # Compiles the kernels.
-        (mine, seconds), (theirs, peer) = (
-            timed(segpipe.stereo, left, right, most),
-            timed(sgbm, left, right, most),
-        )
+        mine, seconds = timed(segpipe.stereo, left, right, most)
+        theirs, peer = timed(sgbm, left, right, most)
         scores = [
             "{:.2%}, {:.2%}".format(*wrong(each, truth, visible))
             for each in (mine.disparity, theirs)

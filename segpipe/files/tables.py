@@ -23,7 +23,7 @@ TAGGED = re.compile(r"#\w")  # As an id such as #12 is, and a comment seldom.
 USUAL_DECIMAL_MARKS = {";": ",", ",": ".", "|": ".", " ": "."}
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-MOST_ROWS = 10_000_000  # Each takes some 600 bytes on its way in.
+MOST_ROWS = 10_000_000  # Each takes some 400 bytes on its way in.
 JUDGED = 200  # Rows that the layout is judged on.
 
 
@@ -96,16 +96,18 @@ def read_table(path: Path) -> Table:
     top, last = filled[:JUDGED], places[-JUDGED:]
     layout = _layout(path, {place: lines[place] for place in top}, [lines[each] for each in last])
     width, places = layout.width, [place for place in places if place >= layout.start]
-    rows = list(_split(map(lines.__getitem__, places), layout.separator))
+    cells: list[str] = []  # A list for each row would keep the garbage collector busy.
+    rows = _split(map(lines.__getitem__, places), layout.separator)
     for place, row in zip(places, rows, strict=False):
         if len(row) == width:
-            continue
-        if any(cell.strip() for cell in row[width:]) or layout.separator == " ":
+            cells += row
+        elif any(cell.strip() for cell in row[width:]) or layout.separator == " ":
             raise SegpipeError(f"{path}:{place + 1}: this row has {len(row)} values, not {width}")
-        row[:] = (row + [""] * width)[:width]
-    if len(rows) != len(places):
+        else:
+            cells += (row + [""] * width)[:width]
+    if len(cells) != width * len(places):
         raise SegpipeError(f"{path} has a quotation mark that is not closed on its line")
-    columns: list[Sequence[str]] = [[row[column] for row in rows] for column in range(width)]
+    columns: list[Sequence[str]] = [cells[column::width] for column in range(width)]
     numbers = np.add(places, 1).tolist()
     return Table(path, layout.names, columns, numbers, layout.separator, layout.decimal_marks)
 

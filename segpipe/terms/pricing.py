@@ -18,6 +18,7 @@ from segpipe.terms.competing import OneOf
 # Samples are priced in chunks of about this many numbers, so memory does not grow with the input.
 CHUNK = 1 << 22
 KEPT_CHUNKS = 8  # Of an additive term's statistics; more are worked out afresh each time.
+MOST_DENSE = 1 << 21  # Sparse statistics whose sums would have more entries stay sparse.
 ROUGH_SAMPLE = 400  # The most sites of a group that `rough_costs` looks at.
 
 
@@ -149,11 +150,15 @@ class BySums(Pricing):
     """For an additive term, which needs only each cell's summed statistics."""
 
     term: AdditiveTerm
-    sums: Floats | None = None  # Once coarsened.
+    sums: Matrix | None = None  # Once coarsened.
 
     def coarsened(self, cells: Ints) -> "BySums":
         joined = cells if self.cells is None else cells[self.cells]
-        return replace(self, cells=joined, sums=self._summed(groups.by_label(cells)))
+        members, rows = groups.by_label(cells), self._statistics
+        large = rows is not None and members.shape[0] * rows.shape[1] > MOST_DENSE
+        if large and sparse.issparse(rows):
+            return replace(self, cells=joined, sums=members.tocsr() @ rows)
+        return replace(self, cells=joined, sums=self._summed(members))
 
     def for_cells_only(self) -> "BySums":
         return self if self.sums is None else replace(self, cells=np.zeros(1, int))
@@ -168,7 +173,9 @@ class BySums(Pricing):
         return costs
 
     def rough_costs(self, members: Matrix) -> Floats:
-        return self.term.least_costs(self._summed(members))
+        chunks = _chunks(members.shape[0], 1 if self.sums is None else self.sums.shape[1])
+        parts = [members] if len(chunks) < 2 else (members.tocsr()[rows] for rows in chunks)
+        return np.concatenate([self.term.least_costs(self._summed(part)) for part in parts])
 
     def table(self, models: Sequence[Model]) -> Floats:
         if self._statistics is None:

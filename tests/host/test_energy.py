@@ -60,14 +60,13 @@ def test_the_energy_is_the_formula():
 def test_cells_and_chunks_change_neither_the_energy_nor_its_differences(terms, chunk, monkeypatch):
     rng = np.random.default_rng(0)
     energy = energy_of(terms, [Potts(contrast=True, neighbours=8), LabelCost(cost=7)])
-    cells, first, second = (
-        rng.permutation(180) % 20,
-        rng.permutation(20) % 3,
-        rng.permutation(20) % 3,
-    )
+    cells = rng.permutation(180) % 20
+    first = rng.permutation(20) % 3
+    second = rng.permutation(20) % 3
     models = energy.fit(groups.by_label(first[cells]))
     expected = [float(energy.evaluate(models, labels[cells])) for labels in (first, second)]
     monkeypatch.setattr("segpipe.terms.pricing.CHUNK", chunk)
+    monkeypatch.setattr("segpipe.terms.pricing.MOST_DENSE", chunk)
     coarse = energy.with_term(energy.term).coarsen(cells)
     assert float(coarse.evaluate(coarse.fit(groups.by_label(first)), first)) == pytest.approx(
         expected[0], rel=1e-5

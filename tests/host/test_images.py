@@ -71,10 +71,8 @@ def test_a_tiff_says_whether_it_is_bands_or_a_volume():
 
 @pytest.mark.parametrize("suffix", [".ppm", ".jp2", ".avif"])
 def test_deep_colour_is_not_cut_to_eight_bits(tmp_path, suffix):
-    values, path = (
-        np.random.default_rng(0).integers(1024, size=(20, 30, 3), dtype="u2"),
-        tmp_path / f"a{suffix}",
-    )
+    values = np.random.default_rng(0).integers(1024, size=(20, 30, 3), dtype="u2")
+    path = tmp_path / f"a{suffix}"
     deep = np.rint(values * (65535 / 1023)).astype(np.uint16)
     files = {
         ".ppm": lambda: b"P6 30 20 65535\n" + deep.astype(">u2").tobytes(),
@@ -87,10 +85,8 @@ def test_deep_colour_is_not_cut_to_eight_bits(tmp_path, suffix):
 
 @pytest.mark.parametrize("name", ["a.gif", "a.png", "a.tif"])
 def test_further_frames_are_never_dropped_from_a_compressed_file(tmp_path, name):
-    first, second = (
-        Image.new("RGB", (9, 9), "red"),
-        Image.new("RGB", (9, 9) if name != "a.tif" else (14, 3)),
-    )
+    first = Image.new("RGB", (9, 9), "red")
+    second = Image.new("RGB", (9, 9) if name != "a.tif" else (14, 3))
     first.save(tmp_path / name, save_all=True, append_images=[second])
     with pytest.raises(SegpipeError, match="several frames"):
         encode(tmp_path / name)

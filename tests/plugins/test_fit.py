@@ -87,7 +87,8 @@ def test_a_shape_that_is_covered_unevenly_is_one_model():
 @pytest.mark.parametrize(("count", "noise"), [(20, 0.02), (60, 0.05), (1000, 0.05)])
 def test_one_noisy_line_with_no_outliers_is_one_model(count, noise):
     for seed in range(3):
-        x, errors = (rng := np.random.default_rng(seed)).random(count), rng.normal(0, noise, count)
+        x = (rng := np.random.default_rng(seed)).random(count)
+        errors = rng.normal(0, noise, count)
         result = fit(np.column_stack([x, x / 2 + errors]))
         assert len(result.models) == 1 and np.mean(result.labels) > 0.9
 
@@ -107,10 +108,8 @@ def test_noise_free_data_is_fitted_exactly():
     assert [*circle["centre"], circle["radius"]] == pytest.approx([5, 5, 2])
     (plane,) = fit(RNG.random((80, 3)) * [1, 1, 0], "planes").models
     assert plane["normal"] == pytest.approx([0, 0, 1])
-    matrix, first = (
-        np.array([[1.1, 0.1, 5], [0, 0.9, -3], [1e-4, 0, 1]]),
-        RNG.random((1, 50, 2)) * 500,
-    )
+    matrix = np.array([[1.1, 0.1, 5], [0, 0.9, -3], [1e-4, 0, 1]])
+    first = RNG.random((1, 50, 2)) * 500
     (found,) = fit(
         np.hstack([first[0], cv2.perspectiveTransform(first, matrix)[0]]), "homographies"
     ).models
@@ -228,10 +227,8 @@ def test_a_large_cloud_is_labelled_from_a_sample():
 
 
 def test_two_views_are_matched_in_full_size_pixels(cli):
-    first, matrix = (
-        cv2.resize(photograph(), (2400, 1600)),
-        np.array([[0.9, 0.1, 40], [-0.05, 1, 25], [2e-5, 0, 1]]),
-    )
+    first = cv2.resize(photograph(), (2400, 1600))
+    matrix = np.array([[0.9, 0.1, 40], [-0.05, 1, 25], [2e-5, 0, 1]])
     cv2.imwrite("a.jpg", first)
     cv2.imwrite("b.jpg", cv2.warpPerspective(first, matrix, (2400, 1600)))
     assert cli("run", "homographies", "a.jpg", "b.jpg", "-o", "a").status == 0
@@ -249,6 +246,16 @@ def test_an_images_edges_give_its_circles():
     image = cv2.circle(np.full((300, 400), 40, np.uint8), (150, 140), 80, 220, -1, cv2.LINE_AA)
     (circle,) = fit(Image.fromarray(image), "circles").models
     assert [*circle["centre"], circle["radius"]] == pytest.approx([150, 140, 80], abs=0.8)
+
+
+def test_a_patch_of_texture_is_no_line():
+    image = np.full((300, 400), 60, np.uint8)
+    image[:, 300:] = 200
+    grain = np.random.default_rng(0).integers(256, size=(10, 40), dtype=np.uint8)
+    image[100:160, 20:260] = cv2.resize(grain, (240, 60), interpolation=cv2.INTER_CUBIC)
+    result = fit(image)
+    assert abs(result.models[0]["offset"]) == pytest.approx(299.5, abs=0.2)
+    assert max(model["sigma"] for model in result.models) < 3
 
 
 def test_labels_csv_keeps_the_rows_and_their_text(cli):

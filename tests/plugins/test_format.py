@@ -58,7 +58,8 @@ def test_stored_files_decode_to_the_same_pixels(name):
 @pytest.mark.parametrize("name", DIGESTS)
 def test_stored_files_when_forged_end_in_an_image_or_a_refusal(name):
     """The checksum is repaired, and the size kept small. FORGERIES sets how many are tried."""
-    rng, container = np.random.default_rng(0), Container.unpack((STORED / name).read_bytes())
+    rng = np.random.default_rng(0)
+    container = Container.unpack((STORED / name).read_bytes())
     for _ in range(int(os.environ.get("FORGERIES", 25))):
         streams = list(map(bytearray, container.streams))
         stream = streams[rng.integers(len(streams))]

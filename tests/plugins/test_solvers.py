@@ -107,10 +107,8 @@ def test_truncated_linear_restores_a_noisy_ramp():
 def test_mean_field_beats_plain_em_in_noise_and_doubts_its_mistakes():
     image, truth = planted(noise=50)
     term = {"gaussian": {"covariance": "none", "sigma": 50}}
-    plain, field = (
-        segment(image, config(term, "em")),
-        segment(image, config(term, "em", potts={"weight": 1.5})),
-    )
+    plain = segment(image, config(term, "em"))
+    field = segment(image, config(term, "em", potts={"weight": 1.5}))
     assert agreement(plain.labels, truth) < 0.93 < 0.98 < agreement(field.labels, truth)
     wrong = (
         field.labels

@@ -20,10 +20,8 @@ def pair(height=90, width=140):
     """A slanted wall behind a box: both views, and the left one's disparity."""
     rows, columns = np.indices((height, width), np.float32)
     wall, box = np.random.default_rng(0).uniform(0, 255, (2, height, width, 3)).astype("f4")
-    wall, box = (
-        cv2.GaussianBlur(wall, (0, 0), 1),
-        cv2.GaussianBlur(box, (0, 0), 1) * (1.4, 0.6, 0.6),
-    )
+    wall = cv2.GaussianBlur(wall, (0, 0), 1)
+    box = cv2.GaussianBlur(box, (0, 0), 1) * (1.4, 0.6, 0.6)
 
     def within(across):
         return (abs(rows - 45) < 20) & (abs(across - 80) < 20)

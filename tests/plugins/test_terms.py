@@ -40,7 +40,8 @@ def test_histogram_is_the_density_of_the_weighted_counts():
     samples, weights = RNG.uniform(0, 64, (500, 1)), RNG.random(500)
     term = prepared(Histogram(width=8, smoothing=1e-9), samples)
     density = np.histogram(samples[:, 0], 8, (0, 64), weights=weights, density=True)[0]
-    bits, model = -np.log2(density[samples[:, 0].astype(int) // 8]), term.fit(samples, weights)
+    bits = -np.log2(density[samples[:, 0].astype(int) // 8])
+    model = term.fit(samples, weights)
     assert term.costs(model, samples) == pytest.approx(bits)
     assert term.least_costs((weights @ term.statistics(samples))[None]) == pytest.approx(
         weights @ bits
@@ -76,10 +77,8 @@ def test_potts_weights_follow_length_contrast_and_size():
 def test_each_cue_is_cheapest_at_the_boundary(kind, feature):
     image = np.full((40, 40, 1), 100, np.float32)
     image[:, 20:] += RNG.choice([-60, 60], (40, 20, 1)) if feature == "texture" else 60
-    sites, potts = (
-        Sites.of_image(image),
-        Potts(cues=[{"kind": kind, "of": feature, "sigma": 2, "clusters": 2}]),
-    )
+    sites = Sites.of_image(image)
+    potts = Potts(cues=[{"kind": kind, "of": feature, "sigma": 2, "clusters": 2}])
     across = potts.edge_weights(sites, potts.edges(sites))[39 * 40 :].reshape(40, 39).mean(axis=0)
     assert (
         abs(across.argmin() - 19) <= (5 if feature == "texture" else 0)

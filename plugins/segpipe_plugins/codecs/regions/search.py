@@ -13,8 +13,8 @@ from typing import Any, ClassVar, NamedTuple, cast
 import numpy as np
 from pydantic import SkipValidation
 
-from segpipe import DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
-from segpipe.arrays import Array, Floats, Ints
+from segpipe import AdditiveTerm, DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
+from segpipe.arrays import Array, Floats, Ints, Matrix
 from segpipe.contracts.data_term import Model
 from segpipe.groups import by_label, compact
 from segpipe.imaging.features import POINTWISE
@@ -33,7 +33,7 @@ class Simplified(NamedTuple):
     description_length: float  # E without its distortion.
 
 
-class OnPalette(DataTerm):
+class OnPalette(AdditiveTerm):
     """A colour term as a code for a palette: its probabilities, scaled to sum to one over it.
 
     A sample is a colour's index. Costs are then real code lengths, however coarse the palette is.
@@ -48,22 +48,22 @@ class OnPalette(DataTerm):
     def samples(self, sites: Sites) -> Floats:
         return np.asarray(self.indices)[:, None]
 
-    def fit(self, samples: Floats, weights: Floats) -> Model | None:
-        counts = np.bincount(samples[:, 0].astype(np.intp), weights)
-        used = counts.nonzero()[0]
-        return self.term.fit(np.asarray(self.palette)[used], counts[used].astype(float))
+    def statistics(self, samples: Floats) -> Matrix:
+        return by_label(samples[:, 0].astype(np.intp), len(self.palette)).T
 
-    def costs(self, model: Model, samples: Floats) -> Floats:
-        return self.cost_table([model], samples)[:, 0]
+    def estimate(self, sums: Floats) -> Sequence[Model] | Array:
+        if isinstance(self.term, AdditiveTerm):
+            return self.term.estimate(sums @ self.term.statistics(self.palette))
+        return [self.term.fit(self.palette[counts > 0], counts[counts > 0]) for counts in sums]
 
-    def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
-        return self.code_lengths(models).take(samples[:, 0].astype(np.intp), axis=0)
-
-    def code_lengths(self, models: Sequence[Model]) -> Floats:
-        """(colours, models) bits."""
-        bits = np.minimum(self.term.cost_table(models, np.asarray(self.palette)), 1e30)
-        bits = np.minimum(bits - bits.min(axis=0), SURPRISE)
-        return np.ascontiguousarray(bits + np.log2(np.exp2(-bits).sum(axis=0)), np.float32)
+    def coefficients(self, models: Sequence[Model] | Array) -> Floats:
+        """(models, colours) code lengths. They are all alike where no model could be fitted."""
+        bits = np.zeros((len(models), len(self.palette)))
+        if rows := [row for row, model in enumerate(models) if model is not None]:
+            bits[rows] = self.term.cost_table([models[row] for row in rows], self.palette).T
+        bits = np.minimum(bits, 1e30)
+        bits = np.minimum(bits - bits.min(axis=1, keepdims=True), SURPRISE).astype(np.float32)
+        return np.asarray(bits + np.log2(np.exp2(-bits).sum(axis=1, keepdims=True)))
 
     def parameter_count(self, model: Model) -> float:
         return self.term.parameter_count(model)
@@ -95,9 +95,7 @@ def simplify(
         if turn:
             solution = pipeline.solve(energy, solution)
         for _ in range(RECOLOURINGS):
-            bits = np.ascontiguousarray(
-                cast(OnPalette, energy.term).code_lengths(solution.models).T
-            )
+            bits = cast(OnPalette, energy.term).coefficients(solution.models)
             order, labels = bits.argsort(axis=1).astype(np.int32), solution.labels.astype(np.int32)
             _choose_colours(sites.samples, labels, palette, bits, order, price, power, indices)
             indices = compact(indices)[1]

@@ -46,8 +46,8 @@ def matches(first: Picture, second: Picture) -> Floats:
     return np.unique(np.hstack([places[0][firsts], places[1][seconds]]), axis=0)
 
 
-def edge_points(picture: Picture) -> Floats:
-    """(x, y) by Canny, each moved to where the gradient peaks between pixels."""
+def edge_points(picture: Picture) -> tuple[Floats, Floats]:
+    """(x, y) by Canny, each moved to where the gradient peaks between pixels; and its normal."""
     from scipy.ndimage import map_coordinates
 
     grey = as_grey(picture)
@@ -67,7 +67,7 @@ def edge_points(picture: Picture) -> Floats:
         for step in (-1, 0, 1)
     )
     shifts = ((after - before) / (2 * np.maximum(2 * at - before - after, 1e-6))).clip(-0.7, 0.7)
-    return _full_size((places + shifts * normals).T, small, grey)
+    return _full_size((places + shifts * normals).T, small, grey), normals.T
 
 
 def _full_size(places: Floats, small: Array, full: Array) -> Floats:

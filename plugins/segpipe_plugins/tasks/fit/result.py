@@ -25,7 +25,7 @@ class Fitting(Shown):
     fitted: list[Model] = field(repr=False)  # The data term's own form of the models.
     proposals: list[Model] = field(repr=False)  # Those that the solver began with, if it says.
     term: DataTerm = field(repr=False)
-    views: tuple[Array, ...] = field(repr=False)  # As 8-bit RGB.
+    views: tuple[Array, ...] = field(default=(), repr=False)  # As 8-bit RGB.
 
     @property
     def models(self) -> list[Any]:

@@ -1,13 +1,14 @@
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import PositiveInt
 
 from segpipe import Job, Outcome, Pipeline, SegpipeError, Task
-from segpipe.arrays import Array
+from segpipe.arrays import Array, Floats
 from segpipe.contracts.task import Row, beside
 from segpipe.files import images, points
 from segpipe.files.disk import as_json, columns_as_csv
@@ -23,6 +24,12 @@ from segpipe_plugins.tasks.fit.solving import fitted
 MATCHES = "x1", "y1", "x2", "y2"
 SWEPT_NUMBER = re.compile(r"([\w.]+)=(-?[\d.]+(e.\d+)?)(,|$)")
 IMAGES = images.SUFFIXES - points.SUFFIXES
+
+
+class Given(NamedTuple):
+    points: Points
+    views: tuple[Array, ...] = ()  # As 8-bit RGB.
+    normals: Floats | None = None  # Of an image's edges.
 
 
 class Fit(Task):
@@ -59,19 +66,20 @@ class Fit(Task):
         return [path for path in found if path.suffix.lower() not in IMAGES] or found
 
     def apply(self, data: Any, pipeline: Pipeline) -> Fitting:
-        given, views = self._read(data, pipeline)
-        return fitted(given.values, views, pipeline, self.distinct, self.working_size)
+        return self._fitted(self._read(data, pipeline), pipeline)
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import as_pixels, energy_files
 
         source = (job.input, *job.others) if job.others else job.input
-        given, views = self._read(source, job.pipeline)
-        views = views or tuple(_shown(images.read_image(beside(p, job.input))) for p in self.images)
-        truth = given.column(self.truth or "label")
+        given = self._read(source, job.pipeline)
+        if not given.views:
+            views = (images.read_image(beside(path, job.input)) for path in self.images)
+            given = given._replace(views=tuple(map(_shown, views)))
+        truth = given.points.column(self.truth or "label")
         if truth is None and self.truth:
             raise SegpipeError(f"there is no column '{self.truth}' to score against")
-        result = fitted(given.values, views, job.pipeline, self.distinct, self.working_size)
+        result = self._fitted(given, job.pipeline)
         job.progress(0.5)
         outliers = int(np.count_nonzero(result.labels == 0))
         row = {"models": len(result.fitted), "outliers": outliers} | result.energy.columns()
@@ -85,7 +93,7 @@ class Fit(Task):
         hough, faint = self.show == "hough", self.show == "proposals"
         picture = as_pixels(result.hough_figure() if hough else result.figure(proposals=faint))
         files = {
-            "labels.csv": columns_as_csv(given.with_labels(result.labels)),
+            "labels.csv": columns_as_csv(given.points.with_labels(result.labels)),
             "models.json": as_json(result.described_models()),
             "models.png": images.encode_image(images.Picture(picture)),
         } | energy_files(result.history)
@@ -107,18 +115,23 @@ class Fit(Task):
         files = {"chart.png": render(chart(name, str(self.chart), values))} if values else {}
         return Outcome(files, message=message)
 
-    def _read(self, data: Any, pipeline: Pipeline) -> tuple[Points, tuple[Array, ...]]:
+    def _fitted(self, given: Given, pipeline: Pipeline) -> Fitting:
+        values, normals = given.points.values, given.normals
+        result = fitted(values, normals, pipeline, self.distinct, self.working_size)
+        return replace(result, views=given.views)
+
+    def _read(self, data: Any, pipeline: Pipeline) -> Given:
         wanted = pipeline.data_term.coordinates()
         paired = isinstance(data, tuple) and len(data) == 2 and all(map(_is_image, data))
         sources = data if paired else (data,)
         if not _is_image(sources[0]) or (isinstance(data, np.ndarray) and "x{}" in (wanted or ())):
-            return as_points(data, wanted, self.columns), ()
+            return Given(as_points(data, wanted, self.columns))
         if wanted not in (None, MATCHES if len(sources) == 2 else ("x", "y")):
             offered = "two images give matches" if len(sources) == 2 else "one image gives x and y"
             raise SegpipeError(f"the data term takes {', '.join(wanted or ())}, and {offered}")
         pictures = list(map(images.as_picture, sources))
-        found = matches(*pictures) if len(pictures) == 2 else edge_points(*pictures)
-        return as_points(found, wanted), tuple(map(_shown, pictures))
+        found, normals = (matches(*pictures), None) if paired else edge_points(*pictures)
+        return Given(as_points(found, wanted), tuple(map(_shown, pictures)), normals)
 
 
 def _is_image(data: Any) -> bool:
