@@ -128,3 +128,17 @@ class Sites:
         if self.image is None:
             raise SegpipeError(f"{wanted} needs an image, and these sites are points")
         return self.image
+
+
+def in_order(values: Floats, distinct: bool) -> tuple[Floats, Ints]:
+    """Points sorted, so that their order plays no part; and where each went."""
+    order = values[:, 0].argsort()
+    if (np.diff(values[order, 0]) == 0).any():
+        order = np.lexsort(values.T[::-1])
+    ordered = values.take(order, axis=0)
+    new = np.ones(len(values), bool)
+    rows = np.empty_like(order)
+    if distinct:
+        new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    rows[order] = new.cumsum() - 1
+    return ordered[new], rows

@@ -32,6 +32,8 @@ class Frame:
         return self.columns[column].dtype.kind in "iuf"
 
     def numbers(self, column: int) -> Array:
+        if not self.is_numeric(column):
+            raise SegpipeError(f"column '{self.names[column]}' of {self.title} holds no numbers")
         return self.columns[column]
 
 

@@ -199,15 +199,18 @@ def _from_tiff(data: bytes) -> Picture | None:
         if series.ndim - len(channel_axes) == 2:
             pixels = _upright(pixels, page.tags.valueof("Orientation"))
         pixels = as_picture(pixels).pixels
-        missing = _no_data(pixels, page.nodata, bands) if "GDAL_NODATA" in page.tags else None
+        missing = None
+        if (text := page.tags.valueof("GDAL_NODATA")) is not None:
+            colours = pixels.shape[-1] - (not bands) if channel_axes else 0
+            missing = _no_data(pixels, float(text.replace(",", ".")), colours)
         return Picture(pixels, page.iccprofile, volume, bands, len(file.series) > 1, missing)
 
 
-def _no_data(pixels: Array, value: float, bands: bool) -> Bools:
-    """A whole number may be a true value in one band, as 0 is in a pure colour."""
+def _no_data(pixels: Array, value: float, colours: int) -> Bools:
+    """A whole number may be a true value in one of the `colours`, as 0 is in pure red."""
     missing = pixels == value
-    if bands and pixels.dtype.kind != "f":
-        missing &= missing.all(axis=-1, keepdims=True)
+    if colours and pixels.dtype.kind != "f":
+        missing &= missing[..., :colours].all(axis=-1, keepdims=True)
     return np.asarray(missing)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 MARKS = ".", ","
 _GROUPED = re.compile(
@@ -23,8 +24,13 @@ def is_number(cell: str) -> bool:
     return math.isfinite(number(cell))
 
 
-def decimal_mark(cell: str) -> str | None:
-    """The one that this cell shows to be in use. 1,234 shows none, and 1,234,567 shows a point."""
+def shows(cells: Iterable[str], mark: str) -> bool:
+    """Whether any cell shows that this is the decimal mark."""
+    return mark in map(_decimal_mark, cells)
+
+
+def _decimal_mark(cell: str) -> str | None:
+    """1,234 shows none, and 1,234,567 shows a point."""
     if not (grouped := _GROUPED.fullmatch(cell)):
         return next((mark for mark in MARKS if mark in cell), None)
     if grouped["more"] and grouped["mark"] in MARKS:

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,7 @@ def _as_frame(data: Any, title: str) -> Frame | None:
         names = list(getattr(data, "columns", data))
     if not names:
         return None
-    columns = {str(name): np.asarray(data[name]) for name in names}
+    columns = {str(name): _as_column(data[name]) for name in names}
     if len({column.shape[:1] for column in columns.values()}) > 1:
         raise SegpipeError(f"the columns of {title} differ in length")
     flat = {
@@ -114,6 +115,16 @@ def _as_frame(data: Any, title: str) -> Frame | None:
         if column.ndim == 1 and not any(map(np.ndim, column[:1]))
     }
     return Frame(title, list(flat), list(flat.values()))
+
+
+def _as_column(cells: Any) -> Array:
+    """Numbers that are kept as objects become floats, and masked ones NaN."""
+    column = np.asarray(cells)
+    if column.dtype == object and all(isinstance(cell, Real) for cell in column.flat):
+        column = column.astype(float)
+    if np.ma.is_masked(cells) and column.dtype.kind in "iuf":
+        return np.where(cells.mask, np.nan, column)
+    return column
 
 
 def _from_table(table: Table | Frame, wanted: Wanted, chosen: Sequence[str | int]) -> Points:
@@ -127,20 +138,6 @@ def _from_table(table: Table | Frame, wanted: Wanted, chosen: Sequence[str | int
         if heading or number in own or any(cells):
             columns[heading if heading and heading not in columns else name] = cells
     return Points(points.values, columns)
-
-
-def in_order(values: Floats, distinct: bool) -> tuple[Floats, Ints]:
-    """The rows sorted, so that their order plays no part; and where each went."""
-    order = values[:, 0].argsort()
-    if (np.diff(values[order, 0]) == 0).any():
-        order = np.lexsort(values.T[::-1])
-    ordered = values.take(order, axis=0)
-    new = np.ones(len(values), bool)
-    rows = np.empty_like(order)
-    if distinct:
-        new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    rows[order] = new.cumsum() - 1
-    return ordered[new], rows
 
 
 def encode_ply(columns: dict[str, Array]) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from segpipe.arrays import Floats
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
-from segpipe.files.numerals import MARKS, decimal_mark, is_number, number
+from segpipe.files.numerals import is_number, number, shows
 
 SEPARATORS = ";", "\t", ",", "|", " "
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)+")  # But not a spreadsheet's #VALUE!
@@ -24,6 +24,7 @@ USUAL_DECIMAL_MARKS = {";": ",", ",": ".", "|": ".", " ": "."}
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MOST_ROWS = 10_000_000  # Each takes some 400 bytes on its way in.
+LONG_NUMBER = 14  # Characters. Only a float that is written in full has more.
 JUDGED = 200  # Rows that the layout is judged on.
 
 
@@ -35,7 +36,7 @@ class Table:
     lines: Sequence[int]  # Each row's, in the file.
 
     separator: str
-    decimal_marks: set[str | None]  # Those that its last rows show, or that its separator implies.
+    decimal_marks: set[str]  # Those that its last rows show to be in use.
 
     @property
     def title(self) -> str:
@@ -59,17 +60,20 @@ class Table:
         """The column's, if it has one that could be taken for a decimal mark."""
         cells = self.columns[column]
         text = "".join(cells)
-        for mark, other in permutations(MARKS):
-            if mark not in text or mark in map(decimal_mark, cells):
+        for mark, other in (".", ","), (",", "."):
+            if mark not in text or shows(cells, mark):
                 continue
-            if other in map(decimal_mark, cells):
+            if shows(cells, other):
                 return mark
+            # Every such cell is like 1,234. The other columns, or else the usual form, may tell.
             marked = [mark in cell for cell in cells]
-            three_decimals = all(marked) and mark != self.separator
-            if not (three_decimals or mark in self.decimal_marks):
-                cell = cells[row := marked.index(True)]
-                cure = "save it with no thousands separator, or with a fourth decimal"
-                raise self._fault(row, column, f"'{cell}' may have decimals or thousands; {cure}")
+            usual = mark == USUAL_DECIMAL_MARKS.get(self.separator)
+            three_decimals = all(marked) and other not in self.decimal_marks
+            if mark in self.decimal_marks or usual or (three_decimals and mark != self.separator):
+                return None
+            cell = cells[row := marked.index(True)]
+            cure = "save it with no thousands separator, or with a fourth decimal"
+            raise self._fault(row, column, f"'{cell}' may have decimals or thousands; {cure}")
         return None
 
     def _fault(self, row: int, column: int, cause: str) -> SegpipeError:
@@ -82,7 +86,43 @@ class Layout(NamedTuple):
     width: int
     names: list[str] | None
     start: int  # The first line below any title and header.
-    decimal_marks: set[str | None]
+    decimal_marks: set[str]
+
+
+class Body(NamedTuple):
+    """Rows that are taken to be data, which the lines at the top are judged against."""
+
+    path: Path
+    separator: str
+    rows: list[list[str]]
+    numeric: list[bool]  # For each column.
+
+    def cells(self, line: str) -> list[str]:
+        """Without any mark of a comment."""
+        comment = COMMENT.match(line)
+        row = next(_split([line[comment.end() if comment else 0 :]], self.separator))
+        return [cell.strip() for cell in row]
+
+    def numbers_in(self, cells: list[str]) -> int:
+        return sum(map(is_number, compress(cells, self.numeric)))
+
+    def fits(self, cells: list[str]) -> bool:
+        return len(cells) == len(self.numeric) and self.numbers_in(cells) == sum(self.numeric)
+
+    def is_numbering(self, cells: list[str], place: int) -> bool:
+        """Whether this is the 0, 1, ... with which pandas heads columns that have no names."""
+        counting = list(map(str, range(len(self.numeric))))
+        if cells != counting:
+            return cells == ["", *counting[:-1]]  # The first is its index.
+        others = [cell.strip() for row in self.rows if row != cells for cell in row]
+        if not others or any(map(str.isdigit, others)):
+            return False
+        if any(cell.endswith(".0") or len(cell) > LONG_NUMBER for cell in others):
+            return True
+        raise SegpipeError(
+            f"{self.path}:{place + 1}: this row may be a header or a point; "
+            "delete it, or put a header of names above it"
+        )
 
 
 def read_table(path: Path) -> Table:
@@ -120,51 +160,42 @@ def _layout(path: Path, top: dict[int, str], last: list[str]) -> Layout:
     if not widths:
         raise SegpipeError(f"{path} has no rows of two or more numbers")
     width = max(widths, key=lambda each: (widths[each], each))
-    even = [row for row in judged if len(row) == width]
-    numeric = [_mostly_numbers(column) for column in zip(*even, strict=True)]
-    sample = [cell for row in even for cell in row if is_number(cell)]
-
-    def numbers_in(row: list[str]) -> int:
-        return sum(is_number(cell) for cell, wanted in zip(row, numeric, strict=False) if wanted)
-
-    def is_full(row: list[str]) -> bool:
-        return len(row) == width and numbers_in(row) == sum(numeric)
-
-    def is_counting(row: list[str]) -> bool:
-        """pandas heads unnamed columns 0, 1, ..., and writes none of its floats like that."""
-        counts = row[row[0] == "" :] == list(map(str, range(width - (row[0] == ""))))
-        values = (cell for other in even if other != row for cell in other[row[0] == "" :])
-        return counts and (row[0] == "" or not any(map(str.isdigit, values)))
-
-    tagged = [place for place, line in top.items() if TAGGED.match(line)]
-    tagged = [place for place in tagged if is_full(next(_split([top[place][1:]], separator)))]
+    rows = [row for row in judged if len(row) == width]
+    body = Body(path, separator, rows, list(map(_mostly_numbers, zip(*rows, strict=True))))
+    tagged = [n for n, line in top.items() if TAGGED.match(line) and body.fits(body.cells(line))]
     if len(tagged) > max(2, len(top) / 4):
         raise SegpipeError(
             f"{path}:{tagged[0] + 1}: many rows start with #, and may be comments or data; "
             "delete either those rows or their #"
         )
-    # Above the first full row, a row of words is a header, even in a comment. What precedes the
-    # header, and a row of another shape, is a title. All else is data, which may be at fault.
-    names, start, words = None, 0, 0
+    names, start = _header(top, body)
+    if names and len(names) < width:  # R leaves its row names out of the header.
+        names = [*names, ""] if not rows[0][-1].strip() else ["", *names]
+    numbers = [cell for row in rows for cell in row if is_number(cell)]
+    return Layout(separator, width, names, start, {m for m in ".," if shows(numbers, m)})
+
+
+def _header(top: dict[int, str], body: Body) -> tuple[list[str] | None, int]:
+    """The names, if there are any, and the place of the first line of data.
+
+    Above the first full row, a row of words is a header, even in a comment. What precedes the
+    header, and a row of another shape, is a title. All else is data, which may be at fault.
+    """
+    names, start, words, width = None, 0, 0, len(body.numeric)
     for place, line in top.items():
-        comment = COMMENT.match(line)
-        row = next(_split([line[comment.end() if comment else 0 :]], separator))
-        cells = [cell.strip() for cell in row]
+        cells, is_comment = body.cells(line), COMMENT.match(line)
         written = [cell for cell in cells if cell and cell.lower() not in MISSING]
-        if not (comment or names) and is_counting(row):
-            names, start = row, place + 1
-        elif not comment and is_full(row):
+        if not (is_comment or names) and body.is_numbering(cells, place):
+            names, start = cells, place + 1
+        elif not is_comment and body.fits(cells):
             break
-        elif written and not numbers_in(row) and len(row) in (width, width - 1):
+        elif written and not body.numbers_in(cells) and len(cells) in (width, width - 1):
             if len(set(written)) >= max(words, 2):
                 names, words = cells, len(set(written))
             start = place + 1
-        elif not names and len(row) != width:
-            start = place + 1 if len(row) == 1 or not all(map(is_number, written)) else start
-    if names and len(names) < width:  # R leaves its row names out of the header.
-        names = [*names, ""] if not even[0][-1].strip() else ["", *names]
-    marks = {USUAL_DECIMAL_MARKS.get(separator), *map(decimal_mark, sample)}
-    return Layout(separator, width, names, start, marks)
+        elif not names and len(cells) != width:
+            start = place + 1 if len(cells) == 1 or not all(map(is_number, written)) else start
+    return names, start
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

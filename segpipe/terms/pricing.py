@@ -41,7 +41,7 @@ class Pricing:
         return replace(self, cells=cells if self.cells is None else cells[self.cells])
 
     def for_cells_only(self) -> "Pricing":
-        """Without track of the sites where it can do without, which makes coarsening quicker."""
+        """With no sites in its cells where it can do without, which makes coarsening quicker."""
         return self
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
@@ -161,7 +161,7 @@ class BySums(Pricing):
         return replace(self, cells=joined, sums=self._summed(members))
 
     def for_cells_only(self) -> "BySums":
-        return self if self.sums is None else replace(self, cells=np.zeros(1, int))
+        return self if self.sums is None else replace(self, cells=np.zeros(0, int))
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
         filled = members @ np.ones(members.shape[1]) > 0

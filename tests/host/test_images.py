@@ -100,12 +100,13 @@ def test_a_stack_that_is_cut_between_its_pages_is_an_error(tmp_path):
         read_image(path)
 
 
-def test_values_that_stand_for_no_data_get_label_0_and_leave_the_range_alone(tmp_path):
+@pytest.mark.parametrize("value", [-9999, -3.4028234663852886e38])
+def test_values_for_no_data_get_label_0_and_leave_the_range_alone(tmp_path, value):
     heights, hole = planted()[0][..., 0].astype(np.float32), np.s_[10:30, 20:50]
     heights[hole] = np.nan
-    expected, filled = segment(heights), np.nan_to_num(heights, nan=-9999)
-    tifffile.imwrite(tmp_path / "a.tif", filled, extratags=[(42113, "s", 0, "-9999")])
-    for image in tmp_path / "a.tif", np.ma.masked_equal(filled, -9999):
+    expected, filled = segment(heights), np.nan_to_num(heights, nan=value)
+    tifffile.imwrite(tmp_path / "a.tif", filled, extratags=[(42113, "s", 0, str(value))])
+    for image in tmp_path / "a.tif", np.ma.masked_equal(filled, value):
         result = segment(image)
         assert not result.labels[hole].any() and np.array_equal(result.labels, expected.labels)
 

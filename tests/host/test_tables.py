@@ -52,6 +52,8 @@ def test_a_table_as_people_save_it_gives_its_points(tmp_path, form, encoding):
         ('x,y\n"1,907",12\n825,700\n', "csv:2: in column x, '1,907' may have decimals or thou"),
         ("x;y\n825;700\n1.907;12\n", "csv:3: in column x, '1.907' may have decimals or thou"),
         ("id,x,y\n#1,1,2\n#2,3,4\n#3,1,1\n4,5,6\n", "csv:2: many rows start with #"),
+        ("x;y\n1.234;2,5\n3.456;4,5\n", "csv:2: in column x, '1.234' may have decimals or thou"),
+        ("0,1\n0.5,1.25\n1.5,2.75\n", "csv:1: this row may be a header or a point"),
         ("some words\n", "no rows of two or more numbers"),
     ],
 )
@@ -93,6 +95,10 @@ def test_named_columns_in_memory_follow_the_rules_of_a_table():
         as_points(frame.reset_index(), ("x", "y", "z"))
     with pytest.raises(SegpipeError, match="masked"):
         as_points(np.ma.masked_less(VALUES, 0), XY)
+    with pytest.raises(SegpipeError, match="NaN"):
+        as_points({"x": np.ma.masked_equal([1, -9], -9), "y": [1, 2]}, XY)
+    with pytest.raises(SegpipeError, match="holds no numbers"):
+        as_points(frame.assign(y=pd.date_range("2020", periods=3)), XY)
     with pytest.raises(SegpipeError, match="a row for each point"):
         as_points(np.transpose(VALUES), XY)
 

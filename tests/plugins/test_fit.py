@@ -84,6 +84,14 @@ def test_a_shape_that_is_covered_unevenly_is_one_model():
     assert len(fit(np.column_stack([x**3, y, y + noise / 50]), "planes").models) == 1
 
 
+def test_a_plane_whose_matches_come_in_clumps_is_one_model():
+    rng = np.random.default_rng(0)
+    first = rng.uniform(0, 900, (4, 2)).repeat(400, axis=0) + rng.normal(0, 15, (1600, 2))
+    matches = np.hstack([first, 0.9 * first + 20]) + rng.normal(0, 0.3, (1600, 4))
+    assert len(fit(matches, "homographies").models) == 1
+    assert len(fit(matches, "homographies", join=None).models) > 1
+
+
 @pytest.mark.parametrize(("count", "noise"), [(20, 0.02), (60, 0.05), (1000, 0.05)])
 def test_one_noisy_line_with_no_outliers_is_one_model(count, noise):
     for seed in range(3):
@@ -205,6 +213,11 @@ def test_a_solver_put_into_the_preset_finds_its_lines_among_many_points(solver):
     scene = figures(4, 0, 600, seed=9)
     config = {"extends": "lines", "regularizers": {"label_cost": None}, "solver": solver}
     assert misclassification(fit(scene[:, :2], config).labels, scene[:, 2]) < 0.15
+
+
+def test_spectral_clustering_finds_no_outlier_on_an_exact_line():
+    config = {"extends": "lines", "regularizers": {"label_cost": None}, "solver": "spectral"}
+    assert fit(np.arange(60.0)[:, None] * (1, 2), config).labels.tolist() == [1] * 60
 
 
 def test_ransacs_cost_counts_the_outliers():

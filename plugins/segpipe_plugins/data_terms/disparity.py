@@ -60,7 +60,10 @@ class Disparity(TangentTerm):
         else:
             low, high = 0, self.max_disparity
         low = low if self.min_disparity is None else self.min_disparity
-        return float(max(low, -left.shape[1])), float(min(max(high, low + 1), left.shape[1]))
+        width = left.shape[1]
+        if low >= width or high <= -width:
+            raise SegpipeError(f"disparities from {low:g} to {high:g} leave a view {width} wide")
+        return float(max(low, -width)), float(min(max(high, low + 1), width))
 
     def within(self, low: float, high: float) -> Self:
         return self.model_copy(update={"min_disparity": low, "max_disparity": high})

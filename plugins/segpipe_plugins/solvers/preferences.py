@@ -13,6 +13,7 @@ from segpipe_plugins.solvers.consensus import Consensus
 MOST_POINTS = 4000  # Both hold a table of all pairs.
 RANK_STEPS, RANK_SHARE = 5, 0.02  # The kernel compares the best 2%, 4%, ... of the hypotheses.
 POWER_STEPS = K_MEANS_STEPS = 10
+ROUNDING = 1e-7
 MOST_CLUSTERS = 15
 
 
@@ -74,7 +75,8 @@ class Spectral(Preferences):
     """How many models. By default, the widest gap between eigenvalues says."""
 
     def cluster(self, energy: Energy, residuals: Floats) -> Ints:
-        kernel = _ordered_residual_kernel(residuals)
+        # Residuals that are only rounding have no order.
+        kernel = _ordered_residual_kernel(residuals.clip(ROUNDING * energy.samples.std(0).max()))
         clusters, inliers = np.full(len(energy), -1), np.ones(len(energy), bool)
         if energy.term.background(1) is not None:
             values, vectors = _leading(kernel, MOST_CLUSTERS)
@@ -125,4 +127,4 @@ def _jaccard(shared: Floats, first: Floats, second: Floats) -> Floats:
 def _upper_class(values: Floats) -> Bools:
     from skimage.filters import threshold_otsu
 
-    return np.asarray(values >= (threshold_otsu(values) if np.ptp(values) > 1e-6 else -np.inf))
+    return np.asarray(values >= (threshold_otsu(values) if np.ptp(values) > 0.01 else -np.inf))

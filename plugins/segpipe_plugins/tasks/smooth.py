@@ -9,9 +9,10 @@ from segpipe.arrays import Floats, Ints
 from segpipe.files import points
 from segpipe.files.disk import columns_as_csv
 from segpipe.files.images import Picture, encode_image
-from segpipe.files.points import as_points, encode_ply, in_order
+from segpipe.files.points import as_points, encode_ply
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.shown import Shown, counted
+from segpipe.sites import in_order
 from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.data_terms.tangents.scale import MOST_NEAR, Grain, Scale
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PIXELS = 16_000_000
-LEAST_HALVED = 64  # The shortest side of views that are.
+LEAST_HALVED = 64  # Views with a shorter side are not halved.
 RELIEF = 4.0  # The shaded view makes slopes so many times steeper.
 LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
 

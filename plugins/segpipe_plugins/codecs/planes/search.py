@@ -7,7 +7,7 @@ import numpy as np
 
 from segpipe import AdditiveTerm, Energy, Sites
 from segpipe.arrays import Array, Floats, Ints
-from segpipe_plugins.data_terms.shapes.algebraic import plane_through
+from segpipe_plugins.data_terms.shapes.slopes import plane_through
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.solvers.pearl import Pearl

@@ -7,7 +7,7 @@ from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
 from segpipe.imaging.filters import thumbnail
 from segpipe.jit import kernel
-from segpipe_plugins.data_terms.shapes.algebraic import plane_through
+from segpipe_plugins.data_terms.shapes.slopes import plane_through
 
 BLOCK = 3
 RANGE_SIDE = 500  # The range is judged on views this small,

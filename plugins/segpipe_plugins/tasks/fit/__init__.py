@@ -1,1 +1,1 @@
-"""`task` is the plugin, `features` finds points in images, and `result` is what it makes."""
+"""`task` is the plugin. Its steps are `features`, `solving`, `cleaning` and `result`."""

@@ -3,13 +3,15 @@
 The centre of the top left pixel is (0, 0), and y runs down.
 """
 
+import math
+
 import cv2
 import numpy as np
 
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
 from segpipe.files.images import Picture
-from segpipe.imaging.filters import thumbnail
+from segpipe.imaging.filters import highest, resize, thumbnail
 from segpipe.imaging.scene import Scene
 
 MATCHING_SIDE = 2000
@@ -57,7 +59,8 @@ def edge_points(picture: Picture) -> tuple[Floats, Floats]:
     steepness = np.hypot(*slopes)
     strong = float(max(np.quantile(steepness, 1 - MOST_EDGE_SHARE), steepness.max() / 6, 4))
     across, down = slopes.astype(np.int16)
-    rows, columns = cv2.Canny(across, down, strong / 2, strong, L2gradient=True).nonzero()
+    edges = cv2.Canny(across, down, strong / 2, strong, L2gradient=True)
+    rows, columns = (edges * ~_near_no_data(picture, small.shape)).nonzero()
     if not len(rows):
         raise SegpipeError("the image has no edges")
     places = np.array([columns, rows])
@@ -68,6 +71,15 @@ def edge_points(picture: Picture) -> tuple[Floats, Floats]:
     )
     shifts = ((after - before) / (2 * np.maximum(2 * at - before - after, 1e-6))).clip(-0.7, 0.7)
     return _full_size((places + shifts * normals).T, small, grey), normals.T
+
+
+def _near_no_data(picture: Picture, shape: tuple[int, ...]) -> Array:
+    """The rim of a hole in the data is no edge."""
+    unknown = ~np.isfinite(picture.pixels) if picture.missing is None else picture.missing
+    if not unknown.any():
+        return np.zeros(shape, bool)
+    holes = resize(np.atleast_3d(unknown).max(axis=2, keepdims=True), shape)
+    return highest(holes, math.ceil(3 * EDGE_SIGMA))[..., 0] > 0
 
 
 def _full_size(places: Floats, small: Array, full: Array) -> Floats:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from segpipe import Job, Outcome, Pipeline, SegpipeError, Task
 from segpipe.arrays import Array, Floats
@@ -19,7 +19,7 @@ from segpipe.report.scores import misclassification
 from segpipe.report.shown import counted
 from segpipe_plugins.tasks.fit.features import edge_points, matches
 from segpipe_plugins.tasks.fit.result import Fitting
-from segpipe_plugins.tasks.fit.solving import fitted
+from segpipe_plugins.tasks.fit.solving import Settings, fitted
 
 MATCHES = "x1", "y1", "x2", "y2"
 SWEPT_NUMBER = re.compile(r"([\w.]+)=(-?[\d.]+(e.\d+)?)(,|$)")
@@ -52,6 +52,10 @@ class Fit(Task):
     """Count equal rows once, so that a repeated point is no evidence for a model."""
     working_size: PositiveInt | None = None
     """Find the models among this many points, drawn at random, and then label them all."""
+    join: NonNegativeFloat | None = None
+    """At the end, join two models if one fits their points as closely, within so many bits each."""
+    along_edges: bool = True
+    """In an image, keep only models that their edges run along. Turn it off for dotted lines."""
     show: Literal["models", "proposals", "hough"] = "models"
     """What the picture shows: the models; the first proposals too; or both in Hough space."""
     chart: Literal["energy", "misclassification", "models"] | None = None
@@ -116,8 +120,9 @@ class Fit(Task):
         return Outcome(files, message=message)
 
     def _fitted(self, given: Given, pipeline: Pipeline) -> Fitting:
-        values, normals = given.points.values, given.normals
-        result = fitted(values, normals, pipeline, self.distinct, self.working_size)
+        settings = Settings(self.distinct, self.working_size, self.join)
+        normals = given.normals if self.along_edges else None
+        result = fitted(given.points.values, normals, pipeline, settings)
         return replace(result, views=given.views)
 
     def _read(self, data: Any, pipeline: Pipeline) -> Given:
