@@ -1,6 +1,7 @@
 """Time and memory, measured the same way in every benchmark."""
 
 import multiprocessing
+import resource
 import time
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def timed(function, *arguments, repeats=1, **options):
 def megabytes(field="VmHWM:"):
     """This process's peak memory, or with "VmRSS:" its present one. Linux only."""
     return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+
+
+def largest():
+    """The peak megabytes of this process, or of any one that it has waited for."""
+    return max(megabytes(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 
 
 def in_new_process(function, *arguments):

@@ -1,14 +1,16 @@
 """Time the presets and the built-in plugins on a tiny, a usual and a tenfold input.
 
-python benchmarks/presets.py [presets | plugins | first | workers]...
+python benchmarks/presets.py [presets | plugins | workers]...
 
 The inputs are pictures of scikit-image's and made-up points, none of them tuned on.
 """
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -18,9 +20,11 @@ from measuring import row, table, timed
 from skimage import data
 
 import segpipe
+from segpipe import shipped
 from segpipe.config.plan import Plan
 
 SIZES = 0.03, 1, 10
+HEADINGS = "Python (s)", "Command line (s)", "Its memory (MB)"
 
 
 def picture(size, source=data.rocket):
@@ -47,90 +51,105 @@ POINTS = {
     "curves": lambda size: round_or_square(2, True, *counts(size, 2000), seed=9),
     "surfaces": lambda size: round_or_square(3, True, *counts(size, 5000), seed=9),
 }
-IMAGES = "segment", "mean_field", "restoration", "compress", "regions", "stereo"
+# The built-in plugins that no preset has on its own, each with a config for it.
+ON_POINTS = "direct m_estimator ransac sequential_ransac j_linkage hough spectral em sparse_em"
+CODECS = "transform palette planes predictors jpeg webp avif jpeg2000 jpegxl"
+PLAIN = {"task": "segment", "data_term": "gaussian"}
+SMOOTH = PLAIN | {"regularizers": {"potts": {"weight": 8}}}
+PLUGINS = {
+    **{
+        name: {"extends": "lines", "regularizers": {"label_cost": None}, "solver": name}
+        for name in ON_POINTS.split()
+    },
+    **{name: PLAIN | {"solver": name} for name in ("kmeans", "ufl")},
+    **{name: SMOOTH | {"solver": name} for name in ("pearl", "merging", "expansion")},
+    "lp": SMOOTH | {"solver": {"lp": {"proposals": 4}}},
+    **{
+        name: {
+            "task": {"compress": {"lambda": 0.003 if number < 4 else 50}},
+            "codecs": name,
+        }
+        for number, name in enumerate(CODECS.split())
+    },
+}
+SHAPES = {"line": "lines", "circle": "circles", "plane": "planes", "homography": "homographies"}
+SHAPES |= {"fundamental": "motions", "rigid_motion": "trajectories"}
 
 
-def arrays(preset, size):
-    if preset in POINTS:
-        return [POINTS[preset](size)[:, :-1]]
-    return views(size) if preset == "stereo" else [picture(size)]
+def arrays(plan, size):
+    """The kind of input that a config takes."""
+    pipeline = plan.first
+    if pipeline.task.name == "smooth":
+        kind = "curves" if pipeline.data_term.dimensions == 2 else "surfaces"
+    else:
+        kind = next((SHAPES[each.name] for each in pipeline.plugins() if each.name in SHAPES), None)
+    if kind:
+        return [POINTS[kind](size)[:, :-1]]
+    if pipeline.solver and pipeline.solver.name == "lp":
+        return [picture(size / 100)]
+    return views(size) if pipeline.task.name == "stereo" else [picture(size)]
 
 
 def command(*arguments, **environment):
-    """The seconds and the peak megabytes of `segpipe run`. The process reports its own peak."""
-    code = "import measuring as m, segpipe.cli as c; assert not c.program(); print(m.megabytes())"
+    """The seconds of `segpipe run`, and the peak megabytes of it or any one of its workers."""
+    code = "import measuring as m, segpipe.cli as c; assert not c.program(); print(m.largest())"
     options = {"cwd": Path(__file__).parent, "env": os.environ | environment, "text": True}
     with tempfile.TemporaryDirectory() as folder:
         line = [sys.executable, "-c", code, "run", *map(str, arguments), "-o", folder]
-        output, seconds = timed(subprocess.check_output, line, **options)
+        output, seconds = timed(subprocess.check_output, line, stderr=subprocess.DEVNULL, **options)
     return seconds, float(output.split()[-1])
 
 
-def in_python(preset, given):
-    if preset in ("compress", "regions"):
-        pipeline = Plan.of(preset).first
-        return pipeline.codecs[0].encode(segpipe.Picture(*given), pipeline.task.setting, pipeline)
-    function = segpipe.fit if preset in POINTS else segpipe.stereo if given[1:] else segpipe.segment
-    return function(*given, config=preset)
+def in_python(plan, given):
+    """What the short functions do, for each point of the config in turn. No file is written."""
+    for pipeline in plan.pipelines.values():
+        task = pipeline.task
+        if task.name == "segment":
+            task.apply((segpipe.Picture(*given), None), pipeline)
+        elif task.function:
+            task.apply(given if given[1:] else given[0], pipeline)
+        for codec in pipeline.codecs:
+            for setting in [task.setting] if task.name == "compress" else codec.settings():
+                codec.encode(segpipe.Picture(*given), setting, pipeline)
+
+
+def steadiest(measure):
+    """A short run is made twice, since memory that a process touches first can be slow to come."""
+    first = measure()
+    return min(first, measure()) if first[0] < 4 else first
+
+
+def measured(config, folder):
+    """Cells for Python, the command line and its memory, each at the three sizes."""
+    plan, inside, outside = Plan.of(config), [], []
+    in_python(plan, arrays(plan, SIZES[0]))
+    for given in (arrays(plan, size) for size in SIZES):
+        paths = [folder / f"{number}.npy" for number in range(len(given))]
+        for path, array in zip(paths, given, strict=True):
+            np.save(path, array)
+        inside.append(steadiest(lambda given=given: timed(in_python, plan, given)[1:])[0])
+        outside.append(steadiest(partial(command, config, *paths)))
+    seconds, peaks = np.transpose(outside)
+    return (
+        "{:.2f}, {:.2f}, {:.2f}".format(*inside),
+        "{:.1f}, {:.1f}, {:.1f}".format(*seconds),
+        "{:.0f}, {:.0f}, {:.0f}".format(*peaks),
+    )
 
 
 def presets(folder):
-    table("Preset", "Python: tiny, usual, tenfold", "Command line", "Its peak memory")
-    for preset in *IMAGES, *POINTS:
-        in_python(preset, arrays(preset, SIZES[0]))
-        inside, outside = [], []
-        for given in (arrays(preset, size) for size in SIZES):
-            paths = [folder / f"{number}.npy" for number in range(len(given))]
-            for path, array in zip(paths, given, strict=True):
-                np.save(path, array)
-            inside.append(timed(in_python, preset, given)[1])
-            outside.append(command(preset, *paths))
-        seconds, peaks = np.transpose(outside)
-        row(
-            preset,
-            "{:.2f}, {:.2f}, {:.2f} s".format(*inside),
-            "{:.1f}, {:.1f}, {:.1f} s".format(*seconds),
-            "{:.0f}, {:.0f}, {:.0f} MB".format(*peaks),
-        )
+    """A first run is on the preset's own sample, with no kernel compiled yet."""
+    table("Preset", *HEADINGS, "First run (s)")
+    for name in shipped.presets():
+        first, _ = command(name, NUMBA_CACHE_DIR=str(folder / name))
+        row(f"`{name}`", *measured(name, folder), f"{first:.0f}")
 
 
 def plugins(folder):
-    """Those that no preset above has, in Python."""
-    table("Plugin", "Tiny, usual, tenfold")
-    on_points = (
-        "direct",
-        "m_estimator",
-        "ransac",
-        "sequential_ransac",
-        "j_linkage",
-        "hough",
-        "spectral",
-        "sparse_em",
-    )
-    for name in *on_points, "pearl", "merging", "kmeans", "ufl", "transform", "palette", "planes":
-
-        def work(size, name=name):
-            if name in on_points:
-                config = {"extends": "lines", "regularizers": {"label_cost": None}, "solver": name}
-                return segpipe.fit(POINTS["lines"](size)[:, :2], config)
-            if name in ("transform", "palette", "planes"):
-                pipeline = Plan.of({"extends": "compress", "codecs": name}).first
-                return pipeline.codecs[0].encode(segpipe.Picture(picture(size)), 0.003, pipeline)
-            terms = {"potts": {"weight": 8}} if name in ("pearl", "merging") else {}
-            return segpipe.segment(
-                picture(size),
-                {"task": "segment", "data_term": "gaussian", "regularizers": terms, "solver": name},
-            )
-
-        work(SIZES[0])
-        row(name, "{:.2f}, {:.2f}, {:.2f} s".format(*(timed(work, size)[1] for size in SIZES)))
-
-
-def first(folder):
-    """With no kernel compiled yet, on the preset's own sample."""
-    table("Preset", "First run")
-    for preset in "segment", "compress", "rate_distortion", "homographies", "surfaces", "stereo":
-        row(preset, f"{command(preset, NUMBA_CACHE_DIR=str(folder / preset))[0]:.0f} s")
+    table("Solver or codec", *HEADINGS)
+    for name, config in PLUGINS.items():
+        (folder / "config.yaml").write_text(json.dumps(config))
+        row(f"`{name}`", *measured(folder / "config.yaml", folder))
 
 
 def workers(folder):
@@ -141,7 +160,7 @@ def workers(folder):
 
 
 if __name__ == "__main__":
-    parts = {"presets": presets, "plugins": plugins, "first": first, "workers": workers}
+    parts = {"presets": presets, "plugins": plugins, "workers": workers}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 
 MARKS = ".", ","
+MINUS = "\u2212"
 _GROUPED = re.compile(
-    r"\s*[-+]?[1-9]\d{0,2}(?P<mark>[.,'\u2019\xa0\u202f])\d{3}(?P<more>((?P=mark)\d{3})*)"
+    r"\s*[-+\u2212]?[1-9]\d{0,2}(?P<mark>[.,'\u2019\xa0\u202f])\d{3}(?P<more>((?P=mark)\d{3})*)"
     r"((?!(?P=mark))(?P<decimal>[.,])\d+)?\s*"
 )
 
@@ -16,6 +17,8 @@ def number(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
+        if MINUS in cell:
+            return number(cell.replace(MINUS, "-"))
         grouped = _GROUPED.fullmatch(cell)
         return number(cell.replace(grouped["mark"], "")) if grouped else math.nan
 

@@ -19,6 +19,7 @@ from segpipe.files.numerals import is_number, number, shows
 
 SEPARATORS = ";", "\t", ",", "|", " "
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)+")  # But not a spreadsheet's #VALUE!
+TOTAL = re.compile(r'"?((grand )?totals?|sum|mean|average):?"?[;\t,| ]', re.IGNORECASE)
 TAGGED = re.compile(r"#\w")  # As an id such as #12 is, and a comment seldom.
 USUAL_DECIMAL_MARKS = {";": ",", ",": ".", "|": ".", " ": "."}
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
@@ -133,6 +134,8 @@ def read_table(path: Path) -> Table:
     lines = str(text or "").removeprefix("\ufeff").splitlines()
     filled = [place for place, line in enumerate(lines) if line.strip(' \t,;|"')]
     places = [place for place in filled if not COMMENT.match(lines[place])]
+    while places and TOTAL.match(lines[places[-1]]):
+        places.pop()
     top, last = filled[:JUDGED], places[-JUDGED:]
     layout = _layout(path, {place: lines[place] for place in top}, [lines[each] for each in last])
     width, places = layout.width, [place for place in places if place >= layout.start]
