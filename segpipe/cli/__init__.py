@@ -6,11 +6,10 @@ import sys
 from collections.abc import Sequence
 
 from segpipe.cli.arguments import parsers
-from segpipe.cli.commands import quieten_decoders
+from segpipe.cli.commands import RARELY, quieten_decoders
 from segpipe.errors import SegpipeError, suggest
 
 INTERRUPTED = 130
-RARELY = 50_000  # New objects between two collections.
 
 
 def program() -> int:

@@ -1,12 +1,15 @@
 """What each command does. Each imports what it needs, so that `--help` is quick."""
 
 import argparse
+import gc
 import logging
 import sys
 import threading
 from pathlib import Path
 
 from segpipe.errors import SegpipeError, suggest
+
+RARELY = 50_000  # New objects between two collections of garbage.
 
 
 def run(options: argparse.Namespace) -> None:
@@ -156,6 +159,7 @@ def _start_worker() -> None:
     from tqdm import tqdm
 
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a stopped worker would leak.
+    gc.set_threshold(RARELY)
     quieten_decoders()
     _announce_compiling()
 

@@ -23,7 +23,7 @@ TOTAL = re.compile(r'"?((grand )?totals?|sum|mean|average):?"?[;\t,| ]', re.IGNO
 TAGGED = re.compile(r"#\w")  # As an id such as #12 is, and a comment seldom.
 USUAL_DECIMAL_MARKS = {";": ",", ",": ".", "|": ".", " ": "."}
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is taken.
 MOST_ROWS = 10_000_000  # Each takes some 400 bytes on its way in.
 LONG_NUMBER = 14  # Characters. Only a float that is written in full has more.
 JUDGED = 200  # Rows that the layout is judged on.
@@ -130,8 +130,9 @@ def read_table(path: Path) -> Table:
     data = disk.read(path)
     if data.count(b"\n") > MOST_ROWS:
         raise SegpipeError(f"{path} is too long: a table has at most {MOST_ROWS:,} lines")
-    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best()
-    lines = str(text or "").removeprefix("\ufeff").splitlines()
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
+    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default="")
+    lines = str(text).removeprefix("\ufeff").splitlines()
     filled = [place for place, line in enumerate(lines) if line.strip(' \t,;|"')]
     places = [place for place in filled if not COMMENT.match(lines[place])]
     while places and TOTAL.match(lines[places[-1]]):
