@@ -169,5 +169,5 @@ def _announce_compiling() -> None:
 
     from segpipe.jit import on_first_compile
 
-    notice = "segpipe: compiling kernels; this happens once, and takes up to 25 s"
+    notice = "segpipe: compiling kernels; this happens once, and takes up to 30 s"
     on_first_compile(lambda: tqdm.write(notice, sys.stderr))
