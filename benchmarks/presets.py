@@ -53,7 +53,7 @@ POINTS = {
 }
 # The built-in plugins that no preset has on its own, each with a config for it.
 ON_POINTS = "direct m_estimator ransac sequential_ransac j_linkage hough spectral em sparse_em"
-CODECS = "transform palette planes predictors jpeg webp avif jpeg2000 jpegxl"
+LAMBDAS = {"transform palette planes predictors": 0.003, "jpeg webp avif jpeg2000 jpegxl": 50}
 PLAIN = {"task": "segment", "data_term": "gaussian"}
 SMOOTH = PLAIN | {"regularizers": {"potts": {"weight": 8}}}
 PLUGINS = {
@@ -65,11 +65,9 @@ PLUGINS = {
     **{name: SMOOTH | {"solver": name} for name in ("pearl", "merging", "expansion")},
     "lp": SMOOTH | {"solver": {"lp": {"proposals": 4}}},
     **{
-        name: {
-            "task": {"compress": {"lambda": 0.003 if number < 4 else 50}},
-            "codecs": name,
-        }
-        for number, name in enumerate(CODECS.split())
+        name: {"task": {"compress": {"lambda": value}}, "codecs": name}
+        for codecs, value in LAMBDAS.items()
+        for name in codecs.split()
     },
 }
 SHAPES = {"line": "lines", "circle": "circles", "plane": "planes", "homography": "homographies"}

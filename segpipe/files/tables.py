@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from segpipe.arrays import Floats
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
-from segpipe.files.numerals import is_number, number, shows
+from segpipe.files.numerals import MARKS, is_number, number, shows
 
 SEPARATORS = ";", "\t", ",", "|", " "
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)+")  # But not a spreadsheet's #VALUE!
@@ -176,7 +176,7 @@ def _layout(path: Path, top: dict[int, str], last: list[str]) -> Layout:
     if names and len(names) < width:  # R leaves its row names out of the header.
         names = [*names, ""] if not rows[0][-1].strip() else ["", *names]
     numbers = [cell for row in rows for cell in row if is_number(cell)]
-    return Layout(separator, width, names, start, {m for m in ".," if shows(numbers, m)})
+    return Layout(separator, width, names, start, {m for m in MARKS if shows(numbers, m)})
 
 
 def _header(top: dict[int, str], body: Body) -> tuple[list[str] | None, int]:

@@ -41,7 +41,7 @@ class Pricing:
         return replace(self, cells=cells if self.cells is None else cells[self.cells])
 
     def for_cells_only(self) -> "Pricing":
-        """With no sites in its cells where it can do without, which makes coarsening quicker."""
+        """Forgets each site's cell, if it can price without them. Coarsening is then quicker."""
         return self
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
@@ -174,8 +174,10 @@ class BySums(Pricing):
 
     def rough_costs(self, members: Matrix) -> Floats:
         chunks = _chunks(members.shape[0], 1 if self.sums is None else self.sums.shape[1])
-        parts = [members] if len(chunks) < 2 else (members.tocsr()[rows] for rows in chunks)
-        return np.concatenate([self.term.least_costs(self._summed(part)) for part in parts])
+        if len(chunks) < 2:
+            return self.term.least_costs(self._summed(members))
+        rows = sparse.csr_array(members)
+        return np.concatenate([self.term.least_costs(self._summed(rows[each])) for each in chunks])
 
     def table(self, models: Sequence[Model]) -> Floats:
         if self._statistics is None:

@@ -1,4 +1,3 @@
-import csv
 import json
 from pathlib import Path
 
@@ -7,7 +6,7 @@ import numpy as np
 import pytest
 from fitting_scenes import facades, figures, house, moving_bodies, tracks
 from PIL import Image
-from scenes import photograph
+from scenes import photograph, rows_of
 from scipy import optimize
 
 from segpipe import SegpipeError, fit
@@ -279,7 +278,7 @@ def test_labels_csv_keeps_the_rows_and_their_text(cli):
     ]
     Path("points.csv").write_text("\n".join(["ID;Y;X;Label;note", *rows]), "utf-16")
     assert "% misclassified" in cli("run", "lines", "points.csv", "-o", "a").out
-    written = list(csv.DictReader(Path("a/points/labels.csv").read_text("utf-8").splitlines()))
+    written = rows_of("a/points/labels.csv")
     assert list(written[7]) == ["ID", "Y", "X", "truth", "note", "label"]
     assert (written[7]["ID"], written[7]["note"]) == ("007", "'=é7")
     assert [float(row["X"]) for row in written] == pytest.approx(-scene[:, 0], abs=1e-5)

@@ -2,13 +2,11 @@ import dataclasses
 import hashlib
 import json
 import os
-import subprocess
-import sys
 import zlib
 
 import numpy as np
 import pytest
-from scenes import ROOT, encoded, photograph
+from scenes import ROOT, encoded, in_new_process, photograph
 
 from segpipe import SegpipeError, decode
 from segpipe.coding.container import Container
@@ -77,7 +75,6 @@ def test_stored_files_when_forged_end_in_an_image_or_a_refusal(name):
 
 def test_both_hold_on_a_generic_cpu_with_bounds_checked(tmp_path):
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"}
-    environment = os.environ | settings | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "stored_files"]
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
+    command = "-m", "pytest", "-q", __file__, "-k", "stored_files"
+    finished = in_new_process(*command, **settings, NUMBA_CACHE_DIR=str(tmp_path))
     assert finished.returncode == 0, finished.stdout

@@ -34,9 +34,7 @@ class Circle(Shape):
         return np.asarray((shapes[:, 2] > 1e-7) & (shapes[:, 2] < LARGEST))
 
     def squared_distances(self, shapes: Floats, cloud: Cloud) -> Floats:
-        squares = np.empty((len(shapes), cloud.points.shape[1]))
-        _measure(np.ascontiguousarray(shapes), cloud.points, squares)
-        return squares
+        return cloud.measured(_measure, shapes)
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
         return np.log2(2 * np.pi * (shapes[:, 2] + sigmas)), np.zeros((len(shapes), 3))

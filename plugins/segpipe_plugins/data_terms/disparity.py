@@ -10,7 +10,7 @@ from segpipe.contracts.data_term import Model
 from segpipe.contracts.tangent_term import TangentTerm
 from segpipe.imaging.filters import blur
 from segpipe.imaging.resampling import enlarge
-from segpipe_plugins.data_terms.tangents.matching import Matching
+from segpipe_plugins.data_terms.tangents.matching import Matching, check_room
 from segpipe_plugins.data_terms.tangents.views import (
     FIT_LIMITS,
     fit_planes,
@@ -63,7 +63,9 @@ class Disparity(TangentTerm):
         width = left.shape[1]
         if low >= width or high <= -width:
             raise SegpipeError(f"disparities from {low:g} to {high:g} leave a view {width} wide")
-        return float(max(low, -width)), float(min(max(high, low + 1), width))
+        span = float(max(low, -width)), float(min(max(high, low + 1), width))
+        check_room(left.shape, *span)
+        return span
 
     def within(self, low: float, high: float) -> Self:
         return self.model_copy(update={"min_disparity": low, "max_disparity": high})

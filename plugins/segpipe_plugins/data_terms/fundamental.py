@@ -25,9 +25,7 @@ class Fundamental(TwoViews):
         return taubin(cloud, weights, _equations, singular=True)
 
     def squared_distances(self, shapes: Floats, cloud: Cloud) -> Floats:
-        squares = np.empty((len(shapes), cloud.points.shape[1]))
-        _sampson(np.ascontiguousarray(shapes), cloud.points, squares)
-        return squares
+        return cloud.measured(_sampson, shapes)
 
     def explain(self, model: Floats) -> dict[str, Any]:
         first, second = self.normalisers()

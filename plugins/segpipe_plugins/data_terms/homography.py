@@ -27,9 +27,7 @@ class Homography(TwoViews):
         return taubin(cloud, weights, _equations)
 
     def squared_distances(self, shapes: Floats, cloud: Cloud) -> Floats:
-        squares = np.empty((len(shapes), cloud.points.shape[1]))
-        _sampson(np.ascontiguousarray(shapes), cloud.points, squares)
-        return squares
+        return cloud.measured(_sampson, shapes)
 
     def is_sound(self, shapes: Floats, spread: Spread) -> Bools:
         matrices = shapes.reshape(-1, 3, 3)

@@ -91,9 +91,9 @@ class Em(Mixture):
 
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
         first, heads, edge_weights = energy.graph
-        if before is None and not len(heads):
-            return _softmin(costs)
-        if before is not None and not len(heads):
+        if not len(heads):
+            if before is None:
+                return _softmin(costs)
             shares = self.shares(before), before.mean(axis=1, keepdims=True)
             wanted, counted = np.log2(np.maximum(shares, 1e-37), dtype=np.float32)
             return _softmin(costs - wanted + energy.term.share_weight() * counted.clip(-20))

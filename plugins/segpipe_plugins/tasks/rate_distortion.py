@@ -86,8 +86,9 @@ class RateDistortion(Task):
             row | {"series": f"{row['series']}, {row['point']}"} if row["series"] in varied else row
             for row in rows
         ]
-        inputs = _inputs(rows)
-        exact = _mostly_exact(rows) if _mostly_exact(rows) != inputs else set()
+        inputs, exact = _inputs(rows), _mostly_exact(rows)
+        if exact == inputs:
+            exact = set()
         rows, count = [row for row in rows if row["input"] not in exact], len(inputs - exact)
         title = Path(rows[0]["input"]).name if count == 1 else f"Mean of {count} images"
         plot = self._plot(title, rows)

@@ -15,7 +15,6 @@ from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import as_rgb
 from segpipe.report.shown import Shown
 from segpipe_plugins.data_terms.disparity import Disparity, heights
-from segpipe_plugins.data_terms.tangents.matching import check_room
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +84,6 @@ class Stereo(Task):
         if not isinstance(term := pipeline.data_term, Disparity):
             raise SegpipeError("task 'stereo' needs the data term `disparity`")
         span = term.range_for(left, right)
-        check_room(left.shape, *span)
         planes, history = self._solved(left, right, term.within(*span), pipeline)
         disparity, shown = heights(planes, left.shape[:2]).clip(*span), as_rgb(left.astype("u1"))
         return Depth(disparity, _occluded(disparity), planes, span, history, shown)

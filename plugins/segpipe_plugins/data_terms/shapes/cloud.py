@@ -1,5 +1,6 @@
 """Points in units of their scene, which frees every term from the user's units and origin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -52,6 +53,12 @@ class Cloud:
         offsets = flats[:, :-1] @ self.points
         offsets += flats[:, -1:]
         return np.square(offsets, out=offsets)
+
+    def measured(self, measure: Callable[[Floats, Floats, Floats], None], shapes: Floats) -> Floats:
+        """(shapes, points), filled in by a kernel that takes the shapes, the points and it."""
+        squares = np.empty((len(shapes), self.points.shape[1]))
+        measure(np.ascontiguousarray(shapes), self.points, squares)
+        return squares
 
     def spread(self, weights: Floats) -> Spread:
         """For (groups, points) weights."""

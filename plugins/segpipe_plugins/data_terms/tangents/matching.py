@@ -47,8 +47,7 @@ class Matching(NamedTuple):
     ) -> "Matching":
         """`guesses` and `seen` are rough disparities of the left view and of the right, or NaN."""
         (height, width, _), first = left.shape, math.floor(low)
-        count = (math.ceil(high) - first) * STEPS + 2
-        check_room(left.shape, low, high)
+        count = _layers(low, high)
         mismatches = np.empty((height, count, width), np.uint8)
         own = _features(left)
         shifted = [_features(_shifted(right, step / STEPS)) for step in range(STEPS)]
@@ -75,11 +74,15 @@ class Matching(NamedTuple):
 
 
 def check_room(shape: tuple[int, ...], low: float, high: float) -> None:
-    if (high - low) * STEPS * shape[0] * shape[1] > MOST_BYTES:
+    if _layers(low, high) * shape[0] * shape[1] > MOST_BYTES:
         raise SegpipeError(
             f"{high - low:.0f} disparities for {shape[1]}x{shape[0]} pixels would take over 3 GB; "
             "narrow the range, or shrink the views"
         )
+
+
+def _layers(low: float, high: float) -> int:
+    return (math.ceil(high) - math.floor(low)) * STEPS + 2
 
 
 def _shifted(view: Floats, shift: float) -> Floats:
