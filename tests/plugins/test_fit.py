@@ -260,6 +260,17 @@ def test_an_images_edges_give_its_circles():
     assert [*circle["centre"], circle["radius"]] == pytest.approx([150, 140, 80], abs=0.8)
 
 
+def test_a_chessboard_whose_edges_are_all_equally_steep_gives_its_lines():
+    board = (np.indices((150, 150)) // 30).sum(axis=0) % 2 * 255
+    offsets = sorted(abs(line["offset"]) for line in fit(board.astype(np.uint8)).models)
+    assert offsets == pytest.approx(np.repeat([29.5, 59.5, 89.5, 119.5], 2), abs=0.2)
+
+
+def test_a_ramp_has_no_edges():
+    with pytest.raises(SegpipeError, match="no edges"):
+        fit(np.tile(np.arange(256, dtype=np.uint8), (200, 1)))
+
+
 def test_a_patch_of_texture_is_no_line():
     image = np.full((300, 400), 60, np.uint8)
     image[:, 300:] = 200

@@ -57,7 +57,7 @@ def edge_points(picture: Picture) -> tuple[Floats, Floats]:
     smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), EDGE_SIGMA)
     slopes = np.array([cv2.Sobel(smooth, -1, *order) for order in ((1, 0), (0, 1))])
     steepness = np.hypot(*slopes)
-    strong = float(max(np.quantile(steepness, 1 - MOST_EDGE_SHARE), steepness.max() / 6, 4))
+    strong = _strong(steepness)
     across, down = slopes.astype(np.int16)
     edges = cv2.Canny(across, down, strong / 2, strong, L2gradient=True)
     rows, columns = (edges * ~_near_no_data(picture, small.shape)).nonzero()
@@ -71,6 +71,17 @@ def edge_points(picture: Picture) -> tuple[Floats, Floats]:
     )
     shifts = ((after - before) / (2 * np.maximum(2 * at - before - after, 1e-6))).clip(-0.7, 0.7)
     return _full_size((places + shifts * normals).T, small, grey), normals.T
+
+
+def _strong(steepness: Floats) -> float:
+    """How steep a pixel must be to start an edge."""
+    steepest = steepness.max()
+    strong = max(np.quantile(steepness, 1 - MOST_EDGE_SHARE), steepest / 6)
+    # More than that share may tie for steepest: on a chessboard's edges, or all over a ramp.
+    ridges = cv2.morphologyEx(steepness, cv2.MORPH_TOPHAT, np.ones((7, 7), np.uint8))
+    if ridges.max() > steepest / 2:
+        strong = min(strong, 0.8 * steepest)
+    return float(max(strong, 4))
 
 
 def _near_no_data(picture: Picture, shape: tuple[int, ...]) -> Array:
