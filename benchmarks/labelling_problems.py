@@ -14,6 +14,7 @@ from scipy import ndimage, spatial
 from skimage import data
 
 UNITS_PER_BIT = 100
+FORBIDDEN = 1_000_000  # bkgco takes no infinite cost.
 
 
 class Problem(NamedTuple):
@@ -101,12 +102,94 @@ def lines(count, seed=0):
     return Problem(_integers(bits), UNITS_PER_BIT // 2, edges, count // 100 * UNITS_PER_BIT)
 
 
+def _blobs(rng, shape, count, size):
+    fields = ndimage.gaussian_filter(rng.normal(size=(*shape, count)), (*[size] * len(shape), 0))
+    return fields.argmax(axis=-1)
+
+
+def _noisy_levels(rng, truth, count, sigma=1):
+    noisy = truth + rng.normal(0, sigma, truth.shape)
+    return _integers(((noisy[..., None] - np.arange(count)) / sigma) ** 2 / (2 * np.log(2)))
+
+
 def volume(side, seed=0):
     """Blobs of 8 intensities in a cube, under noise as large as the step between two of them."""
     rng = np.random.default_rng(seed)
-    fields = ndimage.gaussian_filter(rng.normal(size=(side, side, side, 8)), (5, 5, 5, 0))
-    noisy = fields.argmax(axis=-1) + rng.normal(size=(side,) * 3)
-    return Problem(_integers((noisy[..., None] - np.arange(8)) ** 2 / (2 * np.log(2))), 80)
+    return Problem(_noisy_levels(rng, _blobs(rng, (side,) * 3, 8, 5), 8), 80)
+
+
+def _on_grid(costs, weights, **terms):
+    """A problem with a weight for each edge of the grid."""
+    weights = np.rint(weights).astype(np.int32)
+    return Problem(costs.reshape(-1, costs.shape[-1]), weights, grid_edges(costs.shape[:-1]), **terms)
+
+
+def _contrast(image, shape):
+    """Boykov and Jolly's weights, from 0 to 1."""
+    colours, edges = image.reshape(np.prod(shape), -1).astype(float), grid_edges(shape)
+    steps = np.square(colours[edges[:, 0]] - colours[edges[:, 1]]).sum(axis=1)
+    return np.exp(-steps / (2 * steps.mean()))
+
+
+def _seed_costs(rng, shape, count, side):
+    """Nothing, but for a square or cube of sites that must take each label."""
+    costs = np.zeros((*shape, count), np.int32)
+    for label in range(count):
+        corner = rng.integers(np.subtract(shape, side))
+        costs[tuple(map(slice, corner, corner + side))] = FORBIDDEN * (np.arange(count) != label)
+    return costs
+
+
+def seeded(picture, scale, count, seed=0):
+    """Seeds and contrast weights: the edges alone say where the boundaries are."""
+    image = _resized(picture(), scale)
+    shape = image.shape[:2]
+    costs = _seed_costs(np.random.default_rng(seed), shape, count, min(shape) // 12)
+    return _on_grid(costs, 10_000 * _contrast(image, shape))
+
+
+def seeded_volume(side, count, seed=0):
+    """The same in a cube of noisy blobs."""
+    rng, shape = np.random.default_rng(seed), (side,) * 3
+    image = _blobs(rng, shape, 4, side / 8) + rng.normal(0, 0.15, shape)
+    return _on_grid(_seed_costs(rng, shape, count, side // 8), 10_000 * _contrast(image, shape))
+
+
+def probabilities(picture, scale, count, weight, seed=0):
+    """A network's blurred and unsure class probabilities, with contrast weights."""
+    rng, image = np.random.default_rng(seed), _resized(picture(), scale).astype(float)
+    shape = image.shape[:2]
+    colours = ndimage.gaussian_filter(image.reshape(*shape, -1), (6, 6, 0))
+    centres = colours[tuple(rng.integers(shape, size=(count, 2)).T)]
+    logits = -np.linalg.norm(colours[..., None, :] - centres, axis=-1) / 40
+    logits += 15 * ndimage.gaussian_filter(rng.normal(size=logits.shape), (8, 8, 0))
+    return _on_grid(_integers(-logits), weight * UNITS_PER_BIT * _contrast(image, shape))
+
+
+def lognormal(side, count, sigma, seed=0):
+    """Noisy blobs, under weights that spread over orders of magnitude for no reason."""
+    rng = np.random.default_rng(seed)
+    costs = _noisy_levels(rng, _blobs(rng, (side, side), count, 12), count, 3)
+    weights = UNITS_PER_BIT * rng.lognormal(0, sigma, 2 * side * (side - 1))
+    return _on_grid(costs, np.minimum(weights, FORBIDDEN))
+
+
+def forbidden(side, count, seed=0):
+    """Each label is allowed in blobs that cover half of the grid, and says little there."""
+    rng = np.random.default_rng(seed)
+    fields = ndimage.gaussian_filter(rng.normal(size=(side, side, count)), (8, 8, 0))
+    allowed = fields >= np.minimum(fields.max(axis=-1, keepdims=True), 0)
+    bits = np.where(allowed, rng.random(fields.shape) / 10, np.inf)
+    return Problem(np.where(allowed, _integers(bits), FORBIDDEN).astype(np.int32), UNITS_PER_BIT)
+
+
+def inpainting(picture, scale, seed=0):
+    """16 grey levels from a twentieth of the pixels, under a truncated linear cost."""
+    image = _resized(picture(), scale)
+    known = np.random.default_rng(seed).random(image.shape) < 0.05
+    bits = abs(image[..., None] - np.linspace(0, 255, 16)) / 2 * known[..., None]
+    steps = np.minimum(abs(np.subtract.outer(range(16), range(16))), 5)
+    return Problem(_integers(bits), UNITS_PER_BIT // 2, metric=steps.astype(np.int32))
 
 
 PROBLEMS: dict[str, Callable[[], Problem]] = {
@@ -134,4 +217,34 @@ OTHERS: dict[str, Callable[[], Problem]] = {
     "stereo": partial(stereo, np.s_[200:, 60:460]),
     "lines": partial(lines, 10_000, seed=6),
     "volume": partial(volume, 56, seed=7),
+}
+
+# Problems in which something other than each site's own costs carries the answer.
+FAMILIES: dict[str, Callable[[], Problem]] = {
+    "seeds, 2 labels": partial(seeded, data.camera, 0.75, 2),
+    "seeds, 4 labels": partial(seeded, data.coffee, 0.6, 4),
+    "seeds, 10 labels": partial(seeded, data.astronaut, 0.6, 10),
+    "seeds, volume": partial(seeded_volume, 48, 4),
+    "probabilities, 5 labels": partial(probabilities, data.chelsea, 1, 5, 10),
+    "probabilities, 21 labels": partial(probabilities, data.rocket, 0.7, 21, 50),
+    "lognormal weights, narrow": partial(lognormal, 300, 8, 1),
+    "lognormal weights, wide": partial(lognormal, 300, 12, 2.5),
+    "forbidden labels": partial(forbidden, 300, 10),
+    "inpainting, truncated linear": partial(inpainting, data.camera, 0.5),
+    "heavy label costs": partial(colour, data.coffee, 0.5, 1, 20_000),
+}
+
+# The same families on other pictures, seeds and weights.
+OTHER_FAMILIES: dict[str, Callable[[], Problem]] = {
+    "seeds, 2 labels": partial(seeded, data.chelsea, 1, 2, seed=1),
+    "seeds, 3 labels": partial(seeded, data.coins, 1, 3, seed=2),
+    "seeds, 8 labels": partial(seeded, data.rocket, 0.6, 8, seed=3),
+    "seeds, volume": partial(seeded_volume, 44, 6, seed=4),
+    "probabilities, 4 labels": partial(probabilities, data.astronaut, 0.7, 4, 100, seed=5),
+    "probabilities, 16 labels": partial(probabilities, data.coffee, 0.6, 16, 20, seed=6),
+    "lognormal weights, narrow": partial(lognormal, 280, 16, 1.5, seed=7),
+    "lognormal weights, wide": partial(lognormal, 340, 6, 3, seed=8),
+    "forbidden labels": partial(forbidden, 260, 16, seed=9),
+    "inpainting, truncated linear": partial(inpainting, data.coins, 0.8, seed=10),
+    "heavy label costs": partial(colour, data.astronaut, 0.55, 3, 50_000, seed=11),
 }
