@@ -121,7 +121,9 @@ def volume(side, seed=0):
 def _on_grid(costs, weights, **terms):
     """A problem with a weight for each edge of the grid."""
     weights = np.rint(weights).astype(np.int32)
-    return Problem(costs.reshape(-1, costs.shape[-1]), weights, grid_edges(costs.shape[:-1]), **terms)
+    return Problem(
+        costs.reshape(-1, costs.shape[-1]), weights, grid_edges(costs.shape[:-1]), **terms
+    )
 
 
 def _contrast(image, shape):

@@ -1,6 +1,7 @@
 """Time `segpipe.minimize` beside bkgco, the label-cost paper's C++, and PyMaxflow's own expansion.
 
-python benchmarks/minimize.py [main | others | small | memory | scaling]...
+python benchmarks/minimize.py [main | others | families | other-families | search | small | memory |
+scaling]...
 """
 
 import sys
@@ -8,9 +9,20 @@ from pathlib import Path
 
 import bkgco
 import numpy as np
-from labelling_problems import OTHERS, PROBLEMS, Problem, colour, grid_edges, lines, volume
+from labelling_problems import (
+    FAMILIES,
+    OTHER_FAMILIES,
+    OTHERS,
+    PROBLEMS,
+    Problem,
+    colour,
+    grid_edges,
+    lines,
+    volume,
+)
 from maxflow import fastmin
 from measuring import in_new_process, megabytes, table, timed
+from random_energies import random_energy
 from skimage import data
 
 import segpipe
@@ -91,6 +103,43 @@ def compare(problems):
     )
 
 
+def families(problems):
+    table("Problem", "Sites x labels", "bkgco", "Default", "Exact", "Default over exact")
+    figures = []
+    for name, make in problems.items():
+        problem = make()
+        ours(problem)
+        reference, seconds = timed(peer, problem)
+        quick, quick_time = timed(ours, problem, repeats=3)
+        exact, exact_time = timed(ours, problem, exact=True, repeats=3)
+        figures.append((seconds / quick_time, seconds / exact_time, quick / exact))
+        count = problem.costs.shape[-1]
+        print(
+            f"| {name} | {problem.costs.size // count:,} x {count} | {seconds:.2f} s "
+            f"| {figures[-1][0]:.1f}x, {quick / reference:.4f} "
+            f"| {figures[-1][1]:.1f}x, {exact / reference:.4f} | {quick / exact:.4f} |"
+        )
+    mean, worst = np.exp(np.log(figures).mean(axis=0)), np.max(figures, axis=0)
+    print(
+        f"| **Geometric mean, worst energy** | | | **{mean[0]:.1f}x** | **{mean[1]:.1f}x** "
+        f"| **{worst[2]:.4f}** |"
+    )
+
+
+def search():
+    """The default's worst energies over `exact`'s, on seeds that no constant was tuned on."""
+    for seeds, sites in (range(5000, 5500), (400, 20_000)), (range(6000, 6100), (20_000, 100_000)):
+        found = []
+        for seed in seeds:
+            energy, description = random_energy(seed, sites)
+            quick, exact = (float(segpipe.minimize(**energy, exact=e).energy) for e in (0, 1))
+            found.append((quick / exact if exact else 1 + quick, seed, description))
+        over = sum(ratio > 1.01 for ratio, *_ in found)
+        print(f"{sites[0]:,} to {sites[1]:,} sites: {over} of {len(found)} are over 1.01.")
+        for worst in sorted(found)[-3:]:
+            print("{:.4f} at seed {}: {}".format(*worst))
+
+
 def small():
     """Random costs on small grids, where the time goes on calls."""
     rng, lags = np.random.default_rng(0), []
@@ -141,6 +190,9 @@ if __name__ == "__main__":
     parts = {
         "main": lambda: compare(PROBLEMS),
         "others": lambda: compare(OTHERS),
+        "families": lambda: families(FAMILIES),
+        "other-families": lambda: families(OTHER_FAMILIES),
+        "search": search,
         "small": small,
         "memory": memory,
         "scaling": scaling,

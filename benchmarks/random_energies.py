@@ -10,14 +10,14 @@ from scipy import ndimage, spatial
 from segpipe.grids import grid_edges
 
 
-def random_energy(seed, most_sites=20_000):
+def random_energy(seed, sites=(400, 20_000)):
     """The keyword arguments of `segpipe.minimize`, and a line that describes them.
 
     Each site's least cost is zero, so that no constant hides a difference between two energies.
     """
     rng = np.random.default_rng(seed)
     graph, data, weighting = (rng.choice(list(kinds)) for kinds in (GRAPHS, COSTS, WEIGHTS))
-    places, edges = GRAPHS[graph](rng, int(_log_uniform(rng, 400, most_sites)))
+    places, edges = GRAPHS[graph](rng, int(_log_uniform(rng, *sites)))
     count = int(_log_uniform(rng, 2.5, 30))
     costs = COSTS[data](rng, places, count)
     costs -= costs.min(axis=1, keepdims=True)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from segpipe.arrays import Floats, Ints
-from segpipe.graphcut.coarsen import contract_graph
-from segpipe.graphcut.problem import INDEX, Graph
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.jit import inline, int64, kernel
 
 # In each round, this share of the cells joins a neighbour: those that lose least by it.
@@ -39,7 +38,7 @@ def superpixels(graph: Graph, samples: Floats, count: int) -> Ints:
         _pool(groups, means, sizes, *pooled)
         means, sizes = pooled
         cells = groups[cells]
-        graph = contract_graph(graph, groups, left)
+        graph = graph.contracted(groups, left)
     return cells
 
 

@@ -11,16 +11,8 @@ from segpipe.arrays import Floats, Ints, Matrix
 from segpipe.contracts.data_term import DataTerm, Model
 from segpipe.contracts.regularizer import EDGE_WEIGHTS, MODEL_COSTS, Regularizer
 from segpipe.graphcut.checks import amounts, edge_list, one_each, pair_table, subset_of
-from segpipe.graphcut.coarsen import contract_graph
-from segpipe.graphcut.problem import (
-    INDEX,
-    EnergyParts,
-    Graph,
-    LabelCosts,
-    Problem,
-    Tables,
-    energy_of,
-)
+from segpipe.graphcut.graph import INDEX, Graph
+from segpipe.graphcut.problem import EnergyParts, LabelCosts, Problem, Tables, energy_of
 from segpipe.sites import Sites
 from segpipe.terms.pricing import Pricing, pricing_of
 
@@ -75,7 +67,7 @@ class Energy:
 
     def coarsen(self, cells: Ints) -> "Energy":
         """The same energy, for labellings that agree within each of these sets of present cells."""
-        graph = contract_graph(self.graph, cells, int(cells.max()) + 1)
+        graph = self.graph.contracted(cells, int(cells.max()) + 1)
         return replace(self, graph=graph, pricing=self.pricing.coarsened(cells))
 
     def of_sites(self, labels: Ints) -> Ints:

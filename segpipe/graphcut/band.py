@@ -5,21 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from segpipe.arrays import Bools, Floats, Ints
-from segpipe.graphcut.moves import Effort, Mover
-from segpipe.graphcut.problem import INDEX, Graph, LabelCosts, Problem, Tables, pair_cost
+from segpipe.graphcut.graph import INDEX, Graph
+from segpipe.graphcut.multilevel import refine
+from segpipe.graphcut.problem import LabelCosts, Problem, Tables, pair_cost
 from segpipe.jit import kernel
 
 MOST_ENTRIES = 1 << 24  # Of a cost table. A larger band is solved a stretch at a time.
-# A band is thin, so its moves are small and need no coarser level.
-EFFORT = Effort(sweeps=2, doubt=0.3, pull=1.0, rings=8)
 
 
 def near_boundaries(graph: Graph, labels: Ints, width: int) -> Ints:
     """The sites within `width` edges of one with another label."""
-    near = np.zeros(len(labels), bool)
-    for _ in range(width):
-        _widen(graph, labels, near.copy(), near)
-    return near.nonzero()[0]
+    bordering = np.zeros(len(labels), bool)
+    _mark_borders(graph, labels, bordering)
+    return graph.around(bordering, width - 1)
 
 
 def improve(
@@ -40,24 +38,23 @@ def improve(
     for start in range(0, len(band), stretch):
         sites = band[start : start + stretch]
         costs = price(sites)
-        arcs = int((graph.first[sites + 1] - graph.first[sites]).sum())
-        first, heads = np.zeros(len(sites) + 1, INDEX), np.empty(arcs, INDEX)
-        inner = Graph(first, heads, np.empty((arcs, graph.weights.shape[1])))
+        most = int((graph.first[sites + 1] - graph.first[sites]).sum()) // 2
+        edges, weights = np.empty((most, 2), INDEX), np.empty((most, graph.weights.shape[1]))
         numbers[sites] = np.arange(len(sites))
-        _restrict(graph, tables, labels, sites, numbers, costs, inner)
+        inner = _restrict(graph, tables, labels, sites, numbers, costs, edges, weights)
         numbers[sites] = -1
-        inner = Graph(first, heads[: first[-1]], inner.weights[: first[-1]])
-        problem = Problem(costs, inner, tables, free)
+        within = Graph.from_edges(len(sites), edges[:inner], weights[:inner])
+        problem = Problem(costs, within, tables, free)
         relabelled = labels[sites]
-        Mover(problem, relabelled, swaps=not problem.is_metric()).descend(EFFORT)
+        refine(problem, relabelled)
         labels[sites] = relabelled
 
 
 @kernel
-def _widen(graph: Graph, labels: Ints, before: Bools, near: Bools) -> None:
+def _mark_borders(graph: Graph, labels: Ints, bordering: Bools) -> None:
     for site in range(len(labels)):
         for arc in range(graph.first[site], graph.first[site + 1]):
-            near[site] |= before[graph.heads[arc]] | (labels[graph.heads[arc]] != labels[site])
+            bordering[site] |= labels[graph.heads[arc]] != labels[site]
 
 
 @kernel
@@ -68,10 +65,11 @@ def _restrict(
     sites: Ints,
     numbers: Ints,
     costs: Floats,
-    inner: Graph,
-) -> None:
-    """Keep the edges among `sites`, and add those to other sites to the costs."""
-    arcs = 0
+    edges: Ints,
+    weights: Floats,
+) -> int:
+    """List and count the edges among `sites`, and add those to other sites to the costs."""
+    count = 0
     for index, site in enumerate(sites):
         for arc in range(graph.first[site], graph.first[site + 1]):
             other = graph.heads[arc]
@@ -79,9 +77,9 @@ def _restrict(
                 held = labels[other]
                 for label in range(costs.shape[1]):
                     costs[index, label] += pair_cost(graph.weights, tables, arc, label, held)
-                continue
-            inner.heads[arcs] = numbers[other]
-            for term in range(graph.weights.shape[1]):
-                inner.weights[arcs, term] = graph.weights[arc, term]
-            arcs += 1
-        inner.first[index + 1] = arcs
+            elif numbers[other] < index:
+                edges[count, 0], edges[count, 1] = numbers[other], index
+                for term in range(weights.shape[1]):
+                    weights[count, term] = graph.weights[arc, term]
+                count += 1
+    return count

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.errors import SegpipeError
-from segpipe.graphcut.problem import INDEX
+from segpipe.graphcut.graph import INDEX
 
 
 def pair_table(table: ArrayLike, count: int, name: str) -> Floats:

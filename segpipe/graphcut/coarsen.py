@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.graphcut.problem import INDEX, Graph, Problem, pair_cost
-from segpipe.jit import float32, inline, kernel
+from segpipe.graphcut.problem import Problem, pair_cost
+from segpipe.jit import float32, inline, int64, kernel
 
-# Where costs are flat, this share of an edge for each member steers a site to the smaller group.
-CROWDING = 0.02
-LARGEST_GROUP = 12
+# A site joins only across edges that weigh at least this share of its heaviest. Where costs are
+# flat, the boundary runs along the light edges, and a contracted edge can no longer be cut.
+HEAVY = 0.55
+# Among neighbours that suit a site equally, it prefers the heavier edge and then the smaller group.
+LIGHTNESS, CROWDING = 0.1, 0.003
+LARGEST_GROUP = 10
 
 
 class Groups(NamedTuple):
@@ -26,7 +29,7 @@ class Groups(NamedTuple):
 def coarsen(
     problem: Problem, least: Floats, labels: Ints, tolerance: float
 ) -> tuple[Problem, Ints]:
-    """Group neighbours that share a label and have much the same wishes.
+    """Group neighbours that share a label, a heavy edge and much the same costs.
 
     Two groups join if one label for both costs them less than `tolerance` times the edges between
     them. Returns the problem on the groups, and each site's group.
@@ -44,21 +47,10 @@ def coarsen(
     )
     cheapest = problem._replace(tables=problem.extreme_tables()[0])
     count = _gather(cheapest, least, labels, tolerance, 1 / unit, groups)
-    graph = contract_graph(graph, groups.of, count)
+    graph = graph.contracted(groups.of, count)
     graph.weights[:] /= unit
     label_costs = problem.label_costs._replace(costs=problem.label_costs.costs / unit)
     return Problem(groups.costs[:count], graph, tables, label_costs), groups.of
-
-
-def contract_graph(graph: Graph, groups: Ints, count: int) -> Graph:
-    """The graph between groups, with the weights of parallel edges summed."""
-    groups = groups.astype(INDEX)
-    first = np.zeros(count + 1, INDEX)
-    heads = np.empty_like(graph.heads)
-    coarse = Graph(first, heads, np.empty_like(graph.weights))
-    latest, previous = np.full(count, -1, np.int32), np.empty(len(groups), np.int32)
-    _sum_arcs(graph, groups, latest, previous, np.full(count, -1, np.int32), coarse)
-    return Graph(first, heads[: first[-1]], coarse.weights[: first[-1]])
 
 
 @inline
@@ -76,75 +68,69 @@ def _load(costs: Array, site: int, least: float, factor: float, sums: Floats, ro
         sums[row, label] = (costs[site, label] - least) * factor
 
 
+@inline
+def _partner(
+    problem: Problem,
+    least: Floats,
+    labels: Ints,
+    limit: float,
+    factor: float,
+    groups: Groups,
+    site: int,
+    row: int,
+) -> tuple[int, float]:
+    """The neighbour that a site, whose costs are in `row`, regrets joining least; and that regret.
+
+    It is -1 if the regret for each unit of the edges between them is nowhere below `limit`.
+    """
+    graph, tables, (of, sizes, sums) = problem.graph, problem.tables, groups
+    end, heaviest = graph.first[site + 1], 0.0
+    for arc in range(graph.first[site], end):
+        heaviest = max(heaviest, pair_cost(graph.weights, tables, arc, 0, 1))
+    best, best_regret = -1, float32(0)
+    for arc in range(graph.first[site], end):
+        other = graph.heads[arc]
+        theirs = of[other] if of[other] >= 0 else row + 1
+        if (labels[other] != labels[site]) | (sizes[theirs] >= LARGEST_GROUP):
+            continue
+        weight = pair_cost(graph.weights, tables, arc, 0, 1)
+        for later in range(arc + 1, end if theirs < row else 0):
+            in_group = of[graph.heads[later]] == theirs
+            weight += pair_cost(graph.weights, tables, later, 0, 1) * in_group
+        bias = CROWDING * sizes[theirs] + LIGHTNESS * (1 - weight / heaviest)
+        if (weight < HEAVY * heaviest) | (bias >= limit):
+            continue
+        if theirs > row:
+            _load(problem.costs, other, least[other], factor, sums, theirs)
+        regret = _least_sum(sums, row, theirs)
+        score = regret / (weight * factor) + bias
+        if score < limit:
+            best, best_regret, limit = other, regret, score
+    return best, best_regret
+
+
 @kernel
 def _gather(
     problem: Problem, least: Floats, labels: Ints, tolerance: float, factor: float, groups: Groups
 ) -> int:
-    """Join each site to the neighbour, or the neighbour's group, that it regrets least."""
-    first, heads, weights = problem.graph
-    costs = problem.costs
+    """Join each site to a neighbour or to its group, and count the groups."""
     of, sizes, sums = groups
-    count = 0
+    count = int64(0)
     for site in range(len(labels)):
         if of[site] >= 0:
             continue
-        _load(costs, site, least[site], factor, sums, count)
-        best, best_ratio = -1, tolerance
-        best_regret = float32(0)
-        loaded = -1
-        for arc in range(first[site], first[site + 1]):
-            other = heads[arc]
-            row = of[other]
-            if labels[other] != labels[site] or (row >= 0 and sizes[row] >= LARGEST_GROUP):
-                continue
-            weight = pair_cost(weights, problem.tables, arc, 0, 1)
-            if row < 0:
-                row, loaded = count + 1, other
-                _load(costs, other, least[other], factor, sums, row)
-            for later in range(arc + 1, first[site + 1]):
-                in_group = of[heads[later]] == row
-                weight += pair_cost(weights, problem.tables, later, 0, 1) * in_group
-            regret = _least_sum(sums, count, row)
-            ratio = regret / (weight * factor) + CROWDING * sizes[row]
-            if ratio < best_ratio:
-                best, best_ratio, best_regret = other, ratio, regret
-        group = count if best < 0 or of[best] < 0 else of[best]
-        row = count
-        if best >= 0:
-            if group == count:
-                row, of[best], sizes[group] = count + 1, group, 1
-                if loaded != best:
-                    _load(costs, best, least[best], factor, sums, row)
-            for label in range(costs.shape[1]):
-                sums[group, label] = (sums[group, label] + sums[row, label]) - best_regret
+        _load(problem.costs, site, least[site], factor, sums, count)
+        other, regret = _partner(problem, least, labels, tolerance, factor, groups, site, count)
+        group, row = count, count
+        if other >= 0:
+            if of[other] >= 0:
+                group = of[other]
+            else:
+                row, of[other], sizes[group] = count + 1, group, 1
+                _load(problem.costs, other, least[other], factor, sums, row)
+            for label in range(sums.shape[1]):
+                sums[group, label] = (sums[group, label] + sums[row, label]) - regret
         of[site] = group
         sizes[group] += 1
         count += group == count
     return count
-
-
-@kernel
-def _sum_arcs(
-    graph: Graph, groups: Ints, latest: Ints, previous: Ints, slots: Ints, coarse: Graph
-) -> None:
-    """Chain each group's sites through `latest` and `previous`, then walk the chains."""
-    for site in range(len(groups)):
-        previous[site] = latest[groups[site]]
-        latest[groups[site]] = site
-    arcs = 0
-    for group in range(len(latest)):
-        site = latest[group]
-        while site >= 0:
-            for arc in range(graph.first[site], graph.first[site + 1]):
-                other = groups[graph.heads[arc]]
-                if other == group:
-                    continue
-                fresh = slots[other] < coarse.first[group]
-                if fresh:
-                    slots[other], coarse.heads[arcs] = arcs, other
-                    arcs += 1
-                for term in range(graph.weights.shape[1]):
-                    before = 0.0 if fresh else coarse.weights[slots[other], term]
-                    coarse.weights[slots[other], term] = before + graph.weights[arc, term]
-            site = previous[site]
-        coarse.first[group + 1] = arcs

@@ -3,7 +3,8 @@
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.graphcut.problem import INDEX, Problem
+from segpipe.graphcut.graph import INDEX
+from segpipe.graphcut.problem import Problem
 from segpipe.jit import kernel
 
 # Savings are updated by subtraction. Once they shrink this much, rounding could swamp them.

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Bools, Floats, Ints
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.graphcut.moves import Effort, Mover
-from segpipe.graphcut.problem import INDEX, Graph, LabelCosts, Problem
+from segpipe.graphcut.problem import LabelCosts, Problem
 from segpipe.jit import kernel
 
-EFFORT = Effort(doubt=0.15, pull=0.75, rings=8)
+EFFORT = Effort(slack=0.15, rounds=0, radius=8, handicap=0.15, most_nodes=0)
 
 
 class PairCosts(NamedTuple):
@@ -39,7 +40,7 @@ class Fuser:
         costs[:, 1], self.mover.labels[:] = rises, 0
         _as_potts(self.edges, pairs, costs, self.capacities)
         self.capacities.take(self.arcs, out=graph.weights[:, 0], mode="clip")
-        self.mover.descend(EFFORT, np.ones(1, np.int64))
+        self.mover.sweep(EFFORT, np.ones(1, np.int64))
         return np.asarray(self.mover.labels > 0)
 
 

@@ -1,47 +1,64 @@
-"""What a run of moves keeps count of, and the part that label costs play in each move."""
+"""The part that label costs play in a move."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from segpipe.arrays import Array, Floats, Ints
+from segpipe.arrays import Array, Ints
+from segpipe.graphcut.network import Network, add_arc
 from segpipe.graphcut.problem import ROUNDING, LabelCosts
-from segpipe.graphcut.region import STAYS, Network, Region
-from segpipe.jit import step
+from segpipe.graphcut.region import Region
+from segpipe.jit import inline, step
 
-PROGRESS = np.dtype(
-    [(name, np.int64) for name in ("turn", "turns", "swaps", "first_word", "end_word")]
-    + [("gain", float)]
+# The max-flow's time grows with the square of a node's arcs, so none serves more sites than this.
+SITES_PER_NODE = 128
+
+SUBSET = np.dtype(
+    [
+        ("usage", np.int64),  # The number of sites that have one of its labels,
+        ("leaving", np.int64),  # and how many of them might switch.
+        ("node", np.int64),  # Its first in the network, or -1.
+        ("surplus", float),  # That of its sites, in this move.
+    ]
 )
-SUBSET = np.dtype([("usage", np.int64), ("leaving", np.int64), ("node", np.int64)])
 
 
 class Ledger(NamedTuple):
-    """Where the moves stand."""
+    """Which label costs are being paid."""
 
-    progress: Array  # One PROGRESS record.
-    order: Ints  # Labels, in the order of their turns.
-    fees: Floats  # For each label, the most that its going out of use saves.
-    stakes: Floats  # The same in this move: zero unless the label is fragile.
-    subsets: Array  # For each subset: its sites, those that may leave it now, and its node.
+    subsets: Array  # A SUBSET record for each.
+    removable: Array  # For each label: whether this move could gain by taking all of its sites.
+
+    @classmethod
+    def of(cls, label_costs: LabelCosts, labels: Ints) -> "Ledger":
+        subsets = np.zeros(len(label_costs.costs), SUBSET)
+        if len(subsets):
+            subsets["usage"] = label_costs.usage(labels)
+        return cls(subsets, np.zeros(len(label_costs.first) - 1, bool))
+
+
+def network_share(label_costs: LabelCosts, sites: int) -> tuple[int, int]:
+    """The most nodes and arcs that label costs add to a network."""
+    memberships = int(np.diff(label_costs.first).max()) * sites
+    nodes = len(label_costs.costs) + memberships // SITES_PER_NODE
+    return nodes, nodes + memberships
 
 
 @step
 def label_gain(
-    label_costs: LabelCosts, labels: Ints, region: Region, ledger: Ledger, sites: Ints
+    label_costs: LabelCosts, labels: Ints, ledger: Ledger, alpha: int, sites: Ints
 ) -> float:
-    """The label costs saved if those of the sites that may switch do, counted in `leaving`."""
+    """The label costs saved if these sites switch and alpha is used. It counts `leaving`."""
     first, memberships, costs = label_costs
-    subsets = ledger.subsets
-    alpha, gain = region.move[0]["alpha"], 0.0
+    subsets, gain = ledger.subsets, 0.0
     for subset in range(len(costs)):
         subsets[subset]["leaving"] = 0
     for site in sites:
         for entry in range(first[labels[site]], first[labels[site] + 1]):
-            subsets[memberships[entry]]["leaving"] += region.state[site] != STAYS
+            subsets[memberships[entry]]["leaving"] += 1
     for subset in memberships[first[alpha] : first[alpha + 1]]:
         subsets[subset]["leaving"] = 0
-        if len(sites) and subsets[subset]["usage"] == 0:
+        if subsets[subset]["usage"] == 0:
             gain -= costs[subset] * (1 + ROUNDING)
     for subset in range(len(costs)):
         if 0 < subsets[subset]["leaving"] == subsets[subset]["usage"]:
@@ -51,29 +68,74 @@ def label_gain(
 
 @step
 def connect_subsets(
-    label_costs: LabelCosts, labels: Ints, region: Region, network: Network, ledger: Ledger
-) -> None:
-    """Add a node for each subset that may go out of use.
+    label_costs: LabelCosts,
+    labels: Ints,
+    ledger: Ledger,
+    region: Region,
+    network: Network,
+    sites: Ints,
+) -> float:
+    """Begin the network with nodes for each subset that `label_gain` found could go out of use.
 
-    The node saves the subset's cost by switching, and pays it back if any of its sites stays.
+    They save the subset's cost by switching, and pay it back if any of its sites stays. `sites`
+    are the ones that were counted, and they must be the first to be admitted.
+
+    That saving is a deficit, which is spread over the sites' surplus. Returns how much that covers.
     """
     first, memberships, costs = label_costs
-    move = region.move[0]
-    members = region.members[: move["members"]]
-    label_gain(label_costs, labels, region, ledger, members)
-    for index in range(len(costs)):
+    sizes, covered = network.sizes[0], 0.0
+    _chain_nodes(label_costs, ledger, network)
+    if not sizes["subsets"]:
+        return covered
+    for site in sites:
+        for index in memberships[first[labels[site]] : first[labels[site] + 1]]:
+            ledger.subsets[index]["surplus"] += _spare(region, site, costs[index])
+    for place, site in enumerate(sites):
+        for index in memberships[first[labels[site]] : first[labels[site] + 1]]:
+            subset, cost = ledger.subsets[index], costs[index]
+            if subset["node"] < 0:
+                continue
+            subset["leaving"] -= 1
+            node = subset["node"] + subset["leaving"] // SITES_PER_NODE
+            amount = _spare(region, site, cost) * (cost / max(cost, subset["surplus"]))
+            region.sites[site]["unary"] -= amount
+            network.unary[node] += amount
+            covered += amount
+            add_arc(network, sizes["subsets"] + place, node, cost - amount, amount)
+    return covered
+
+
+@inline
+def _chain_nodes(label_costs: LabelCosts, ledger: Ledger, network: Network) -> None:
+    """Share each subset's cost among a chain of nodes that no best cut separates."""
+    sizes = network.sizes[0]
+    sizes["subsets"] = sizes["arcs"] = 0
+    for index, cost in enumerate(label_costs.costs):
         subset = ledger.subsets[index]
-        subset["node"] = move["nodes"] if 0 < subset["leaving"] == subset["usage"] else -1
-        if subset["node"] >= 0:
-            network.rise[move["nodes"]] = -costs[index]
-            move["nodes"] += 1
-    for site in members:
+        subset["node"], subset["surplus"] = -1, 0.0
+        if cost > 0 and 0 < subset["leaving"] == subset["usage"]:
+            subset["node"], nodes = sizes["subsets"], -(-subset["usage"] // SITES_PER_NODE)
+            sizes["subsets"] += nodes
+            for node in range(subset["node"], sizes["subsets"]):
+                network.unary[node] = -cost / nodes
+                if node > subset["node"]:
+                    add_arc(network, node - 1, node, cost, cost)
+
+
+@inline
+def _spare(region: Region, site: int, most: float) -> float:
+    record = region.sites[site]
+    return float(min(max(record["unary"] - record["handicap"], 0.0), most))
+
+
+@step
+def record_switch(
+    label_costs: LabelCosts, labels: Ints, ledger: Ledger, alpha: int, sites: Ints
+) -> None:
+    """Count these sites, which still have their old labels, as alpha's."""
+    first, memberships, _ = label_costs
+    for subset in memberships[first[alpha] : first[alpha + 1]]:
+        ledger.subsets[subset]["usage"] += len(sites)
+    for site in sites:
         for entry in range(first[labels[site]], first[labels[site] + 1]):
-            tail = region.state[site]
-            head = ledger.subsets[memberships[entry]]["node"]
-            if tail >= 0 and head >= 0:
-                arc = move["arcs"]
-                network.ends[0, arc], network.ends[1, arc] = tail, head
-                network.capacities[0, arc] = costs[memberships[entry]]
-                network.capacities[1, arc] = 0
-                move["arcs"] += 1
+            ledger.subsets[memberships[entry]]["usage"] -= 1

@@ -18,8 +18,9 @@ from segpipe.graphcut.checks import (
     subset_of,
 )
 from segpipe.graphcut.facility import open_greedily
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.graphcut.multilevel import solve
-from segpipe.graphcut.problem import INDEX, EnergyParts, Graph, LabelCosts, Problem, evaluate
+from segpipe.graphcut.problem import EnergyParts, LabelCosts, Problem, evaluate
 from segpipe.grids import grid_edges
 
 METHODS = ("expansion", "ufl", "lp")

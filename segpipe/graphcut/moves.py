@@ -10,254 +10,267 @@ import maxflow
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from segpipe.arrays import Array, Floats, Ints
-from segpipe.graphcut.ledger import PROGRESS, SUBSET, Ledger, connect_subsets, label_gain
-from segpipe.graphcut.problem import INDEX, ROUNDING, Graph, LabelCosts, Problem, pair_cost
+from segpipe.arrays import Array, Ints
+from segpipe.graphcut.active import WORD, ActiveSet, activate, survey
+from segpipe.graphcut.graph import INDEX
+from segpipe.graphcut.ledger import (
+    Ledger,
+    connect_subsets,
+    label_gain,
+    network_share,
+    record_switch,
+)
+from segpipe.graphcut.network import Network, admit, connect, cut, grow, next_size
+from segpipe.graphcut.problem import ROUNDING, Problem, pair_cost
 from segpipe.graphcut.region import (
     ANY_LABEL,
+    CHANGED,
     SWITCHES,
-    UNDECIDED,
     UNSEEN,
-    Network,
     Region,
-    connect,
-    decide,
-    grow,
+    clear,
+    push_deficits,
+    visit,
 )
-from segpipe.graphcut.seeds import WORD, Seeds, flag, shortfall, survey
 from segpipe.jit import kernel, step
 
 # The kernel returns to Python after this many sites, so that Ctrl-C is heard.
 SITES_PER_CALL = 200_000
-
-# A large problem's ordinary seeds are taken so many sites at a time, which then stay in the cache.
+# A large problem's active sites are taken so many sites at a time, which then stay in the cache.
 STRETCH = 1 << 16
 
-DONE, PAUSED, NEEDS_CUT = range(3)
+
+UNLIMITED = 1 << 62
+DONE, PAUSED, FIRST_CUT, FURTHER_CUT = range(4)
 
 
 class Effort(NamedTuple):
     """How hard moves look. With the defaults, each move is the best of its label."""
 
     sweeps: int = 1  # Every sweep after the first only follows up around what has changed.
-    doubt: float = 0.0  # The share of its uncut edges that a seed must be able to pay for.
-    pull: float = 1.0  # The share of its edges to the region that tempts a site to join it.
-    rings: int = np.iinfo(np.int64).max  # How far from its seeds a region may grow.
+    slack: float = 0.0  # The share of its uncut edges that an active site must be able to pay for.
+    handicap: float = 0.0  # See `region`.
+    rounds: int = 48  # Of pushes, before the first cut.
+    radius: int = 2  # How many edges, one at least, the network grows by before the first cut.
+    most_nodes: int = UNLIMITED  # A network of this size grows no further after its first cut.
 
 
-# Between two exact sweeps, this settles most of what the first one stirred up.
-FOLLOW_UP = Effort(sweeps=8, rings=8)
+class Outcome(NamedTuple):
+    """What some moves found, in the energy's units."""
+
+    gain: float  # The energy saved.
+    deficit: float  # All that their active sites began with,
+    uncovered: float  # and what the pushes left of it: the most that the moves could have saved.
+
+
+SCHEDULE = np.dtype(
+    [(name, type(value)) for name, value in Effort()._asdict().items()]
+    + [(name, np.int64) for name in ("turn", "swaps", "first_word", "end_word")]
+    + [(name, float) for name in Outcome._fields]
+)
+
+
+class Work(NamedTuple):
+    """What the moves on one problem share."""
+
+    schedule: Array  # One SCHEDULE record: the effort, the place in the sweeps, and the outcome.
+    region: Region
+    network: Network
+    ledger: Ledger
 
 
 class Mover:
     """Lowers the energy of `labels`, in place."""
 
     def __init__(self, problem: Problem, labels: Ints, swaps: bool) -> None:
-        label_costs = problem.label_costs
-        count = problem.costs.shape[1]
-        subsets = np.zeros(len(label_costs.costs), SUBSET)
-        fees: Floats = np.zeros(count)
-        arcs = len(problem.graph.heads) // 2
-        if len(subsets):
-            subsets["usage"] = label_costs.usage(labels)
-            fees = label_costs.fees()
-            arcs += int(np.diff(label_costs.first).max()) * len(labels)
-        self.problem, self.labels = problem, labels
-        self.region = Region.over(len(labels))
-        self.network = Network.holding(len(labels) + len(subsets), arcs)
-        progress = np.array([(0, 0, swaps, 0, len(labels) // WORD + 1, 0)], PROGRESS)
-        self.ledger = Ledger(progress, np.arange(count), fees, np.zeros(count), subsets)
+        label_costs, arcs = problem.label_costs, len(problem.graph.heads)
+        more_nodes, more_arcs = network_share(label_costs, len(labels))
+        self.problem, self.labels, self.swaps = problem, labels, swaps
+        self.work = Work(
+            np.zeros(1, SCHEDULE),
+            Region.over(len(labels), arcs),
+            Network.holding(len(labels) + more_nodes, arcs // 2 + more_arcs),
+            Ledger.of(label_costs, labels),
+        )
         self.flow = maxflow.GraphFloat()
 
-    def descend(self, effort: Effort, order: Ints | None = None) -> None:
-        """Make moves for the labels in `order`, or for all."""
-        seeds = survey(self.problem, self.labels, self.ledger.fees, effort.doubt)
-        progress, words = self.ledger.progress[0], len(seeds.bits)
-        # A fragile label's sites have to move together.
-        stretches = 1 if seeds.fragile.any() else max(1, len(self.labels) // STRETCH)
+    def sweep(
+        self, effort: Effort, order: Ints | None = None, sample: Ints | None = None
+    ) -> Outcome:
+        """Make moves for all labels or those in `order`, from all sites or from a `sample`."""
+        active = survey(self.problem, self.labels, effort.slack, sample)
+        order = np.arange(len(active.waiting)) if order is None else order
+        self.work.schedule[0] = *effort, 0, self.swaps, 0, 0, 0.0, 0.0, 0.0
+        schedule = self.work.schedule[0]
+        # A best move needs all of its active sites at once, and so does a removable label.
+        whole = not effort.slack or active.removable.any()
+        stretches = 1 if whole else max(1, len(self.labels) // STRETCH)
         for stretch in range(stretches):
-            progress["first_word"] = words * stretch // stretches
-            progress["end_word"] = words * (stretch + 1) // stretches
-            seeds.waiting[:] |= np.uint64(stretch > 0)
-            self._sweep(seeds, effort, order)
+            schedule["turn"], schedule["first_word"] = 0, schedule["end_word"]
+            schedule["end_word"] = len(active.bits) * (stretch + 1) // stretches
+            active.waiting[:] |= np.uint64(stretch > 0)
+            self._run(active, order)
+        return Outcome(*(float(schedule[name]) for name in Outcome._fields))
 
-    def converge(self) -> None:
-        """Make moves until a whole sweep of best moves saves nothing."""
-        while True:
-            seeds = survey(self.problem, self.labels, self.ledger.fees, 0.0)
-            if not self._sweep(seeds, Effort()):
-                return
-            self._sweep(seeds, FOLLOW_UP)
+    def paid(self) -> float:
+        """The label costs of the present labels."""
+        return float(self.problem.label_costs.costs @ (self.work.ledger.subsets["usage"] > 0))
 
-    def _sweep(self, seeds: Seeds, effort: Effort, order: Ints | None = None) -> float:
-        """Returns the energy saved."""
-        ledger = self.ledger if order is None else self.ledger._replace(order=order)
-        progress, move = ledger.progress[0], self.region.move[0]
-        progress["turn"], progress["gain"] = 0, 0
-        progress["turns"] = effort.sweeps * len(ledger.order)
-        move["doubt"], move["pull"], move["rings"] = effort.doubt, effort.pull, effort.rings
-        arguments = self.problem, self.labels, seeds, self.region, self.network, ledger
+    def _run(self, active: ActiveSet, order: Ints) -> None:
         while True:
-            status, nodes, arcs = _advance(*arguments)
+            status, nodes, arcs = _advance(self.problem, self.labels, active, order, self.work)
             if status == DONE:
-                return float(progress["gain"])
-            if status == NEEDS_CUT:
-                self._cut(nodes, arcs)
-
-    def _cut(self, nodes: int, arcs: int) -> None:
-        flow, (rise, ends, capacities, cut) = self.flow, self.network
-        flow.reset()
-        numbers = flow.add_nodes(nodes)
-        if arcs:
-            flow.add_edges(
-                ends[0, :arcs], ends[1, :arcs], capacities[0, :arcs], capacities[1, :arcs]
-            )
-        flow.add_grid_tedges(numbers, rise[:nodes], 0)
-        flow.maxflow()
-        cut[:nodes] = flow.get_grid_segments(numbers)
+                return
+            if status != PAUSED:
+                cut(self.flow, self.work.network, nodes, arcs, afresh=status == FIRST_CUT)
 
 
 @kernel
 def _advance(
-    problem: Problem, labels: Ints, seeds: Seeds, region: Region, network: Network, ledger: Ledger
+    problem: Problem, labels: Ints, active: ActiveSet, order: Ints, work: Work
 ) -> tuple[int, int, int]:
-    """Finish the move that was cut, and go on until one needs a cut of so many nodes and arcs."""
-    graph, move = problem.graph, region.move[0]
-    budget = SITES_PER_CALL
-    while True:
-        switching = region.members[: _read_cut(region, network)]
-        gain = label_gain(problem.label_costs, labels, region, ledger, switching)
-        gain += _local_gain(problem, labels, region, switching)
-        if gain > 0:
-            ledger.progress[0]["gain"] += gain
-            changed = _relabel(graph, problem.label_costs, labels, region, ledger, switching)
-            flag(problem, labels, seeds, move["doubt"], region.stack[:changed])
-        budget -= move["seen"]
-        _clear(region)
-        if budget < 0:
-            return PAUSED, 0, 0
-        if not _take_seeds(problem.costs, labels, seeds, region, ledger):
-            return DONE, 0, 0
-        grow(problem, labels, seeds.outlooks, region)
-        decide(problem, labels, seeds.outlooks, ledger.stakes, region)
-        connect(problem, labels, region, network)
-        connect_subsets(problem.label_costs, labels, region, network, ledger)
-        for node in range(move["nodes"]):
-            if network.rise[node] < 0:  # With no such node, the best cut switches none.
-                return NEEDS_CUT, move["nodes"], move["arcs"]
+    """Go on with the moves until one needs a cut, of so many nodes and so many new arcs."""
+    schedule, region, network = work.schedule[0], work.region, work.network
+    sizes, budget = network.sizes[0], SITES_PER_CALL
+    while budget > 0:
+        first = sizes["connected"] == 0
+        if first:
+            if not _take_active(problem, labels, active, order, work):
+                return DONE, 0, 0
+            _begin_network(problem, labels, work)
+            changed = grow(problem, labels, region, network, schedule["radius"], UNLIMITED)
+        else:
+            most = min(next_size(network), schedule["most_nodes"])
+            changed = grow(problem, labels, region, network, UNLIMITED, most)
+        if sizes["sites"] and (first or changed):
+            connect(problem, region, network, sizes["sites"] >= schedule["most_nodes"])
+            nodes, arcs = sizes["subsets"] + sizes["sites"], sizes["arcs"]
+            sizes["arcs"] = 0
+            if arcs or not first:
+                return FIRST_CUT if first else FURTHER_CUT, nodes, arcs
+            for node in range(nodes):
+                network.cut[node] = network.unary[node] < 0
+        budget -= region.move[0]["seen"]
+        _finish(problem, labels, active, work)
+    return PAUSED, 0, 0
 
 
 @step
-def _take_seeds(costs: Array, labels: Ints, seeds: Seeds, region: Region, ledger: Ledger) -> bool:
-    """Start the move of the next label that has seeds waiting, if there is one."""
-    move, progress = region.move[0], ledger.progress[0]
-    order = ledger.order
-    end = min(progress["turns"], progress["turn"] + len(order))
-    while progress["turn"] < end and not seeds.waiting[order[progress["turn"] % len(order)]]:
-        progress["turn"] += 1
-    if progress["turn"] == end:
+def _take_active(
+    problem: Problem, labels: Ints, active: ActiveSet, order: Ints, work: Work
+) -> bool:
+    """Start the move of the next label that has active sites waiting, if there is one."""
+    schedule, region = work.schedule[0], work.region
+    end = min(schedule["sweeps"] * len(order), schedule["turn"] + len(order))
+    while schedule["turn"] < end and not active.waiting[order[schedule["turn"] % len(order)]]:
+        schedule["turn"] += 1
+    if schedule["turn"] == end:
         return False
-    alpha = order[progress["turn"] % len(order)]
+    alpha = order[schedule["turn"] % len(order)]
     donor, queued = ANY_LABEL, 0
-    seeds.waiting[alpha] = 0
-    for word in range(progress["first_word"], progress["end_word"]):
-        bits, later = seeds.bits[word, alpha], np.uint64(0)
+    active.waiting[alpha] = 0
+    for word in range(schedule["first_word"], schedule["end_word"]):
+        bits, later = active.bits[word, alpha], np.uint64(0)
         while bits:
             place = trailing_zeros(bits)
             bits ^= np.uint64(1) << place
             site = word * WORD + np.int64(place)
             if labels[site] == alpha:
                 continue
-            if progress["swaps"] and donor == ANY_LABEL:
+            if schedule["swaps"] and donor == ANY_LABEL:
                 donor = labels[site]
             if donor in (ANY_LABEL, np.int64(labels[site])):
-                region.stack[queued] = site
+                region.queues[0, queued] = site
                 queued += 1
             else:
                 later |= np.uint64(1) << place
-        seeds.bits[word, alpha] = later
-        seeds.waiting[alpha] |= later
-    progress["turn"] += not seeds.waiting[alpha]
-    for label in range(len(ledger.stakes)):
-        ledger.stakes[label] = 0.0
-        if donor in (ANY_LABEL, label) and seeds.fragile[seeds.row[label], alpha]:
-            ledger.stakes[label] = ledger.fees[label]
-            seeds.fragile[seeds.row[label], alpha] = False
-    count = 0
-    for site in region.stack[:queued]:  # Some were queued before a neighbour changed.
-        is_seed = shortfall(costs, seeds.outlooks, site, alpha) < 0
-        is_seed |= ledger.stakes[labels[site]] > 0
-        region.seen[count] = region.members[count] = site
-        region.state[site] = UNDECIDED if is_seed else UNSEEN
-        count += is_seed
-    move["alpha"], move["donor"], move["seen"], move["members"] = alpha, donor, count, count
+        active.bits[word, alpha] = later
+        active.waiting[alpha] |= later
+    schedule["turn"] += not active.waiting[alpha]
+    for label, row in enumerate(active.row):
+        removable = donor in (ANY_LABEL, label) and active.removable[row, alpha]
+        work.ledger.removable[label] = removable
+        active.removable[row, alpha] ^= removable
+    region.move[0]["alpha"], region.move[0]["donor"] = alpha, donor
+    region.move[0]["handicap"] = schedule["handicap"]
+    for site in region.queues[0, :queued]:
+        schedule["deficit"] -= min(visit(problem, labels, region, site, -np.inf), 0.0)
     return True
 
 
 @step
-def _read_cut(region: Region, network: Network) -> int:
-    """Keep only the members that switch, and count them."""
-    count = 0
-    for site in region.members[: region.move[0]["members"]]:
-        state = region.state[site]
-        if state == SWITCHES or (state >= 0 and network.cut[state]):
-            region.state[site], region.members[count] = SWITCHES, site
+def _begin_network(problem: Problem, labels: Ints, work: Work) -> None:
+    """Push the deficits, and admit those that are left and the sites of removable labels."""
+    schedule, region = work.schedule[0], work.region
+    push_deficits(problem, labels, region, schedule["rounds"])
+    count, deficit = 0, 0.0
+    for site in region.seen[: region.move[0]["seen"]]:
+        unary = region.sites[site]["unary"]
+        region.queues[0, count] = site
+        count += (unary < 0) | work.ledger.removable[labels[site]]
+        deficit -= min(unary, 0.0)
+    sites, alpha = region.queues[0, :count], region.move[0]["alpha"]
+    saved = label_gain(problem.label_costs, labels, work.ledger, alpha, sites)
+    saved -= connect_subsets(problem.label_costs, labels, work.ledger, region, work.network, sites)
+    schedule["uncovered"] += max(deficit + saved, 0.0)
+    if deficit + saved > 0 or (schedule["slack"] > 0 and deficit > 0):  # Slack hides some deficits.
+        for site in sites:
+            admit(region, work.network, site)
+
+
+@step
+def _finish(problem: Problem, labels: Ints, active: ActiveSet, work: Work) -> None:
+    """Switch the sites on the sink's side of the cut, if that saves anything."""
+    schedule, region, sizes = work.schedule[0], work.region, work.network.sizes[0]
+    alpha, count = region.move[0]["alpha"], 0
+    for index, site in enumerate(work.network.members[: sizes["sites"]]):
+        if work.network.cut[sizes["subsets"] + index]:
+            region.sites[site]["state"], region.queues[0, count] = SWITCHES, site
             count += 1
-    return count
+    switching = region.queues[0, :count]
+    gain = label_gain(problem.label_costs, labels, work.ledger, alpha, switching)
+    gain += _local_gain(problem, labels, region, switching)
+    clear(region)
+    sizes["sites"] = sizes["connected"] = 0
+    if gain > 0:
+        schedule["gain"] += gain
+        record_switch(problem.label_costs, labels, work.ledger, alpha, switching)
+        changed = _relabel(problem, labels, region, switching)
+        activate(problem, labels, active, schedule["slack"], region.queues[1, :changed])
 
 
 @step
 def _local_gain(problem: Problem, labels: Ints, region: Region, switching: Ints) -> float:
     """The data and pairwise costs that switching these sites is sure to save."""
-    first, heads, weights = problem.graph
-    alpha = INDEX(region.move[0]["alpha"])
+    graph, alpha = problem.graph, INDEX(region.move[0]["alpha"])
     gain = size = 0.0
     for site in switching:
         own = labels[site]
         saved = np.float64(problem.costs[site, own]) - problem.costs[site, alpha]
         gain += saved
         size += abs(saved)
-        for arc in range(first[site], first[site + 1]):
-            other = heads[arc]
-            now = pair_cost(weights, problem.tables, arc, own, labels[other])
-            then = pair_cost(weights, problem.tables, arc, alpha, labels[other])
-            gain += now / 2 if region.state[other] == SWITCHES else now - then
+        for arc in range(graph.first[site], graph.first[site + 1]):
+            other = graph.heads[arc]
+            now = pair_cost(graph.weights, problem.tables, arc, own, labels[other])
+            then = pair_cost(graph.weights, problem.tables, arc, alpha, labels[other])
+            gain += now / 2 if region.sites[other]["state"] == SWITCHES else now - then
             size += now
     return gain - ROUNDING * size
 
 
 @step
-def _relabel(
-    graph: Graph,
-    label_costs: LabelCosts,
-    labels: Ints,
-    region: Region,
-    ledger: Ledger,
-    switching: Ints,
-) -> int:
-    """Switch the sites, and stack them and their neighbours. Returns how many those are."""
-    alpha, count = region.move[0]["alpha"], 0
-    first, memberships, _ = label_costs
-    for entry in range(first[alpha], first[alpha + 1]):
-        ledger.subsets[memberships[entry]]["usage"] += len(switching)
+def _relabel(problem: Problem, labels: Ints, region: Region, switching: Ints) -> int:
+    """Switch the sites. List them and their neighbours in the second queue, and count those."""
+    graph, changed, count = problem.graph, region.queues[1], 0
     for site in switching:
-        for entry in range(first[labels[site]], first[labels[site] + 1]):
-            ledger.subsets[memberships[entry]]["usage"] -= 1
-        labels[site], region.stack[count] = alpha, site
+        labels[site] = region.move[0]["alpha"]
+        region.sites[site]["state"], changed[count] = CHANGED, site
         count += 1
-        for arc in range(graph.first[site], graph.first[site + 1]):
-            other = graph.heads[arc]
-            if region.state[other] not in (SWITCHES, UNDECIDED):  # Which now marks the stacked.
-                region.state[other], region.stack[count] = UNDECIDED, other
-                count += 1
-    for site in region.stack[:count]:
-        region.state[site] = UNSEEN
+    for site in switching:
+        for other in graph.heads[graph.first[site] : graph.first[site + 1]]:
+            changed[count] = other
+            count += region.sites[other]["state"] != CHANGED
+            region.sites[other]["state"] = CHANGED
+    for site in changed[:count]:
+        region.sites[site]["state"] = UNSEEN
     return count
-
-
-@step
-def _clear(region: Region) -> None:
-    move = region.move[0]
-    for site in region.seen[: move["seen"]]:
-        region.state[site] = UNSEEN
-    move["seen"] = move["members"] = 0

@@ -2,47 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.errors import SegpipeError
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.jit import inline, kernel
 
-# Of sites, arcs and labels. Unsigned, so that kernels need not allow for negative indices.
-INDEX: Any = np.uint32
 # A difference below this share of the terms that were summed for it may be rounding.
 ROUNDING = 1e-13
 
 # Costs between labels: (tables, labels, labels), each symmetric with a zero diagonal. Potts alone
 # has None, for which numba compiles kernels without the look-up.
 Tables = Floats | None
-
-
-class Graph(NamedTuple):
-    """Each edge as two arcs. Those that leave site p are `first[p]` up to `first[p + 1]`."""
-
-    first: Ints
-    heads: Ints
-    weights: Floats  # (arcs, 1 + tables): the Potts weight, then a factor for each table
-
-    @classmethod
-    def from_edges(cls, sites: int, edges: Ints, weights: Array) -> "Graph":
-        """Take (edges, 2) sites and (edges, 1 + tables) weights; loops and zeros drop out."""
-        first = np.zeros(sites + 2, INDEX)
-        heads = np.empty(2 * len(edges), INDEX)
-        arc_weights = np.empty((len(heads), weights.shape[1]))
-        edges = np.require(edges, INDEX, ["C", "W"])
-        weights = np.require(weights, float, ["C", "W"])
-        _sort_arcs(edges, weights, first, heads, arc_weights)
-        return cls(first[:-1], heads[: first[-1]], arc_weights[: first[-1]])
-
-    def edges(self) -> tuple[Ints, Ints, Floats]:
-        """The tail, head and weights of each edge, once."""
-        tails = np.arange(len(self.first) - 1, dtype=INDEX).repeat(np.diff(self.first))
-        once = (tails < self.heads).nonzero()[0]
-        return tails[once], self.heads[once], self.weights.take(once, axis=0)
 
 
 class LabelCosts(NamedTuple):
@@ -77,10 +51,10 @@ class LabelCosts(NamedTuple):
         counts = np.bincount(labels, minlength=len(self.first) - 1)[self.members()]
         return np.bincount(self.subsets, counts, len(self.costs)).astype(np.int64)
 
-    def fees(self) -> Floats:
+    def totals(self) -> Floats:
         """For each label, the cost of all the subsets that hold it."""
-        fees = np.bincount(self.members(), self.costs[self.subsets], len(self.first) - 1)
-        return fees.astype(float)
+        totals = np.bincount(self.members(), self.costs[self.subsets], len(self.first) - 1)
+        return totals.astype(float)
 
     def free_labels(self, labels: Ints) -> Ints:
         """The labels that could be used at no further cost."""
@@ -193,25 +167,3 @@ def _smoothness(graph: Graph, tables: Tables, labels: Ints) -> float:
             if a < b:
                 total += pair_cost(graph.weights, tables, arc, a, b)
     return total
-
-
-@kernel
-def _sort_arcs(edges: Ints, weights: Floats, first: Ints, heads: Ints, arc_weights: Floats) -> None:
-    """A counting sort by tail. `first` is shifted by one while it serves as the cursor."""
-    for placing in range(2):
-        for edge in range(len(edges)):
-            weighty = False
-            for term in range(weights.shape[1]):
-                weighty |= weights[edge, term] > 0
-            if not weighty or edges[edge, 0] == edges[edge, 1]:
-                continue
-            for end in range(2):
-                cursor = edges[edge, end] + 2 - placing
-                if placing:
-                    heads[first[cursor]] = edges[edge, 1 - end]
-                    for term in range(weights.shape[1]):
-                        arc_weights[first[cursor], term] = weights[edge, term]
-                first[cursor] += 1
-        if not placing:
-            for site in range(1, len(first)):
-                first[site] += first[site - 1]

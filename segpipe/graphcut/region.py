@@ -1,44 +1,46 @@
-"""The region of one move: the sites that its seeds can carry along, as a flow network.
+"""The region of one move: the sites that it has looked at, and the flow between them.
 
 In a move, each site keeps its label or switches to alpha. Switching a set S changes the energy by
 
-    sum of rise[p] over p in S  +  sum of capacity(p, q) over the edges that leave S.
+    the sum of unary[p] over p in S  +  the sum of residual[p -> q] over the arcs that leave S.
 
-The region starts as the seeds, and takes in each site that could gain if the whole region switched.
-A site left outside cannot gain whatever the region does, so some best move leaves it alone. Inside,
-a site whose rise outweighs its undecided edges stays, and one whose fall does switches; that may
-decide its neighbours in turn. Only the rest needs a cut.
+A site with a negative unary term has a *deficit*, and any other a *surplus*. Pushing an amount
+along an arc changes the two unary terms and the two residuals, but not that sum for any S. Only a
+set that holds a deficit can gain, and most deficits are covered by a surplus a few edges away. A
+few rounds of pushes therefore leave little for the max-flow, and never visit most sites.
 
-A move with `doubt`, or with few `rings` of growth, has a far smaller region. It may miss a gain
-that is spread thinly over many sites.
+A move that need not be the best gives each site a *handicap*, a surplus that it has for as long as
+it stays out of the max-flow's network. That keeps the network small.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from segpipe.arrays import Array, Bools, Floats, Ints
-from segpipe.graphcut.problem import INDEX, Problem, pair_cost
-from segpipe.graphcut.seeds import shortfall
-from segpipe.jit import inline, step
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.graphcut.graph import INDEX
+from segpipe.graphcut.problem import Problem, pair_cost
+from segpipe.jit import inline, int64, step
 
 # A site's state. Those in the network have their node's number instead.
-UNSEEN, OUTSIDE, STAYS, SWITCHES, UNDECIDED = -5, -4, -3, -2, -1
+UNSEEN, SEEN, SWITCHES, CHANGED = -1, -2, -3, -4
 ANY_LABEL = -1
-# A region is large with one site in this many: reading every state then costs little beside it.
-LARGE_SHARE = 40
+UNREACHABLE = 1 << 30
 
 MOVE = np.dtype(
     [
         ("alpha", np.int64),
         ("donor", np.int64),  # The one label whose sites may switch, or ANY_LABEL.
-        ("doubt", float),
-        ("pull", float),
-        ("rings", np.int64),
-        ("seen", np.int64),  # The lengths in use of Region.seen and .members,
-        ("members", np.int64),
-        ("nodes", np.int64),  # and of the network's nodes and arcs.
-        ("arcs", np.int64),
+        ("handicap", float),  # As a share of a site's capacities.
+        ("seen", np.int64),  # The length in use of Region.seen.
+    ]
+)
+SITE = np.dtype(
+    [
+        ("unary", float),
+        ("handicap", float),  # The part of `unary` that is no real cost.
+        ("state", np.int32),
+        ("height", np.int32),  # An estimate of the number of edges to the nearest surplus.
     ]
 )
 
@@ -47,145 +49,109 @@ class Region(NamedTuple):
     """Work space that the moves on one problem share."""
 
     move: Array  # One MOVE record.
+    sites: Array  # A SITE record for each site.
+    residuals: Floats  # For each arc of a seen site.
     seen: Ints
-    members: Ints
-    stack: Ints
-    state: Ints
-    rise: Floats  # Outside, what is left of a site's shortfall.
-    reach: Floats  # The capacity of a member's undecided edges.
+    queues: Ints  # Two rows: the deficits of this round, and those of the next.
 
     @classmethod
-    def over(cls, count: int) -> "Region":
-        seen, members, stack = np.empty((3, count + 1), INDEX)  # Kernels write one past the end.
-        rise, reach = np.empty((2, count))
-        state = np.full(count, UNSEEN, np.int32)
-        return cls(np.zeros(1, MOVE), seen, members, stack, state, rise, reach)
-
-
-class Network(NamedTuple):
-    """The undecided sites, as PyMaxflow takes them. The sink's side of the cut switches."""
-
-    rise: Floats
-    ends: Ints  # (2, arcs): tails and heads
-    capacities: Floats  # (2, arcs): forward and backward
-    cut: Bools
-
-    @classmethod
-    def holding(cls, nodes: int, arcs: int) -> "Network":
-        ends, capacities = np.empty((2, arcs + 1), INDEX), np.empty((2, arcs + 1))
-        return cls(np.empty(nodes), ends, capacities, np.empty(nodes, bool))
+    def over(cls, count: int, arcs: int) -> "Region":
+        sites = np.empty(count, SITE)
+        sites["state"] = UNSEEN
+        lists = np.empty((3, count + 1), INDEX)  # Kernels write one past the end.
+        return cls(np.zeros(1, MOVE), sites, np.empty(arcs), lists[0], lists[1:])
 
 
 @inline
-def _capacity(problem: Problem, arc: int, a: int, b: int, alpha: int) -> float:
-    """Of an edge whose ends may both switch. By the triangle inequality it is not negative."""
-    weights, tables = problem.graph.weights, problem.tables
-    apart = pair_cost(weights, tables, arc, alpha, b) + pair_cost(weights, tables, arc, a, alpha)
-    return max(apart - pair_cost(weights, tables, arc, a, b), 0.0) / 2
+def visit(problem: Problem, labels: Ints, region: Region, site: int, least: float) -> float:
+    """Set up a site's terms in this move, and return its unary term, handicapped up to `least`.
+
+    By the triangle inequality, no edge between two sites that may switch has a negative capacity.
+    """
+    graph, tables, move = problem.graph, problem.tables, region.move[0]
+    alpha, donor, own = INDEX(move["alpha"]), move["donor"], labels[site]
+    unary = np.float64(problem.costs[site, alpha]) - problem.costs[site, own]
+    total = 0.0
+    for arc in range(graph.first[site], graph.first[site + 1]):
+        other = labels[graph.heads[arc]]
+        alone = pair_cost(graph.weights, tables, arc, alpha, other)
+        alone -= pair_cost(graph.weights, tables, arc, own, other)
+        capacity = max(alone + pair_cost(graph.weights, tables, arc, own, alpha), 0.0) / 2
+        capacity *= (donor == ANY_LABEL) | (donor == other)
+        region.residuals[arc] = capacity
+        unary += alone - capacity
+        total += capacity
+    record = region.sites[site]
+    record["handicap"] = max(move["handicap"] * total, least - unary)
+    unary += record["handicap"]
+    record["unary"], record["state"], record["height"] = unary, SEEN, 0
+    region.seen[move["seen"]] = site
+    move["seen"] += 1
+    return float(unary)
 
 
 @step
-def grow(problem: Problem, labels: Ints, outlooks: Array, region: Region) -> None:
-    """Let the members pull on their neighbours, ring by ring, and take in those that follow."""
-    first, heads, _ = problem.graph
-    move = region.move[0]
-    state = region.state
-    alpha = INDEX(move["alpha"])
-    donor, pull = move["donor"], move["pull"]
-    seen, members, pulled = move["seen"], move["members"], 0
-    for _ring in range(move["rings"]):
-        ring = region.members[pulled:members]
-        known, pulled = seen, members
-        if not len(ring):
-            break
-        for site in ring:
-            for arc in range(first[site], first[site + 1]):
-                other = heads[arc]
-                free = (labels[other] != alpha) & ((donor == ANY_LABEL) | (labels[other] == donor))
-                fresh = free & (state[other] == UNSEEN)
-                state[other] += fresh  # From UNSEEN to OUTSIDE, with no branch to mispredict.
-                region.seen[seen] = other
-                seen += fresh
-        for site in region.seen[known:seen]:  # A loop of its own, so that cache misses overlap.
-            region.rise[site] = shortfall(problem.costs, outlooks, site, alpha)
-        for site in ring:
-            for arc in range(first[site], first[site + 1]):
-                other = heads[arc]
-                capacity = _capacity(problem, arc, labels[site], labels[other], alpha)
-                region.rise[other] -= pull * capacity
-                follows = (state[other] == OUTSIDE) & (region.rise[other] < 0)
-                state[other] += follows * (UNDECIDED - OUTSIDE)
-                region.members[members] = other
-                members += follows
-    move["seen"], move["members"] = seen, members
-    if members * LARGE_SHARE > len(state):  # In order, neighbours are near each other in memory.
-        members = 0
-        for index in range(len(state)):
-            region.members[members] = index
-            members += state[index] == UNDECIDED
+def push_deficits(problem: Problem, labels: Ints, region: Region, rounds: int) -> None:
+    """Move the deficits of the seen sites towards a surplus, by one edge in each round."""
+    queued = 0
+    for site in region.seen[: region.move[0]["seen"]]:
+        region.queues[0, queued] = site
+        queued += region.sites[site]["unary"] < 0
+    for turn in range(rounds):
+        waiting, following = region.queues[turn & 1, :queued], region.queues[~turn & 1]
+        queued = int64(0)
+        for site in waiting:
+            queued = _discharge(problem, labels, region, site, following, queued)
+        if not queued:
+            return
 
 
 @inline
-def _verdict(rise: float, reach: float, stake: float) -> int:
-    stays, switches = rise >= reach + stake, rise < -reach
-    return UNDECIDED + stays * (STAYS - UNDECIDED) + (switches & ~stays) * (SWITCHES - UNDECIDED)
+def _discharge(
+    problem: Problem, labels: Ints, region: Region, site: int, queue: Ints, queued: int
+) -> int:
+    """Cover a deficit from the neighbours' surplus, and hand the rest to the lowest of them.
 
-
-@step
-def decide(problem: Problem, labels: Ints, outlooks: Array, stakes: Floats, region: Region) -> None:
-    """Decide the members that need no cut. A label's stake is what its vanishing would save."""
-    first, heads, weights = problem.graph
-    tables = problem.tables
-    state, rises, reaches, stack = region.state, region.rise, region.reach, region.stack
-    members = region.members[: region.move[0]["members"]]
-    alpha, height = INDEX(region.move[0]["alpha"]), 0
-    for site in members:
-        rises[site] = problem.costs[site, alpha] - outlooks[site]["cost"]
-    for site in members:
-        own, rise, reach = labels[site], rises[site], 0.0
-        for arc in range(first[site], first[site + 1]):
-            other = labels[heads[arc]]
-            capacity = _capacity(problem, arc, own, other, alpha) * (state[heads[arc]] > OUTSIDE)
-            now = pair_cost(weights, tables, arc, own, other)
-            rise += pair_cost(weights, tables, arc, alpha, other) - now - capacity
-            reach += capacity
-        rises[site], reaches[site], stack[height] = rise, reach, site
-        state[site] = _verdict(rise, reach, stakes[own])
-        height += state[site] != UNDECIDED
-    while height:
-        height -= 1
-        site = stack[height]
-        sign = 1.0 if state[site] == STAYS else -1.0
-        for arc in range(first[site], first[site + 1]):
-            other = heads[arc]
-            if state[other] == UNDECIDED:
-                capacity = _capacity(problem, arc, labels[site], labels[other], alpha)
-                rises[other] += sign * capacity
-                reaches[other] -= capacity
-                stack[height] = other
-                state[other] = _verdict(rises[other], reaches[other], stakes[labels[other]])
-                height += state[other] != UNDECIDED
-
-
-@step
-def connect(problem: Problem, labels: Ints, region: Region, network: Network) -> None:
-    """Give a node to each undecided site, and an arc to each edge between two of them."""
-    first, heads, _ = problem.graph
-    move = region.move[0]
-    state = region.state
-    alpha, nodes, arcs = INDEX(move["alpha"]), 0, 0
-    for site in region.members[: move["members"]]:
-        if state[site] != UNDECIDED:
+    Sites that then have a deficit join the queue, whose new length is returned.
+    """
+    graph, sites, residuals = problem.graph, region.sites, region.residuals
+    deficit, lowest = -sites[site]["unary"], UNREACHABLE
+    for arc in range(graph.first[site], graph.first[site + 1]):
+        if residuals[arc] <= 0:
             continue
-        for arc in range(first[site], first[site + 1]):
-            other = heads[arc]
-            capacity = _capacity(problem, arc, labels[site], labels[other], alpha)
-            network.ends[0, arcs] = nodes
-            network.ends[1, arcs] = state[other]
-            network.capacities[0, arcs] = network.capacities[1, arcs] = capacity
-            arcs += state[other] >= 0
-        state[site] = nodes
-        network.rise[nodes] = region.rise[site]
-        network.cut[nodes] = False
-        nodes += 1
-    move["nodes"], move["arcs"] = nodes, arcs
+        other = graph.heads[arc]
+        if sites[other]["state"] == UNSEEN:
+            visit(problem, labels, region, other, 0.0)
+        amount = max(min(deficit, residuals[arc], sites[other]["unary"]), 0.0)
+        deficit -= push(problem, region, arc, amount)
+        if deficit <= 0:
+            sites[site]["unary"], sites[site]["height"] = 0.0, max(sites[site]["height"], 1)
+            return queued
+        lowest = min(lowest, sites[other]["height"] if residuals[arc] > 0 else UNREACHABLE)
+    for arc in range(graph.first[site], graph.first[site + 1]):
+        other = graph.heads[arc]
+        if (residuals[arc] > 0) & (sites[other]["height"] == lowest) & (deficit > 0):
+            amount = min(deficit, residuals[arc])
+            queue[queued] = other
+            queued += 0 <= sites[other]["unary"] < amount
+            deficit -= push(problem, region, arc, amount)
+    sites[site]["unary"], sites[site]["height"] = -deficit, lowest + 1
+    queue[queued] = site
+    return queued + int64((deficit > 0) & (lowest < UNREACHABLE))
+
+
+@inline
+def push(problem: Problem, region: Region, arc: int, amount: float) -> float:
+    """Hand so much of a deficit to the arc's head. The caller takes it off the tail."""
+    region.sites[problem.graph.heads[arc]]["unary"] -= amount
+    region.residuals[arc] -= amount
+    region.residuals[problem.graph.twins[arc]] += amount
+    return amount
+
+
+@step
+def clear(region: Region) -> None:
+    move = region.move[0]
+    for site in region.seen[: move["seen"]]:
+        region.sites[site]["state"] = UNSEEN
+    move["seen"] = 0

@@ -6,7 +6,8 @@ from scipy.optimize import linprog
 
 from segpipe.arrays import Ints
 from segpipe.errors import SegpipeError
-from segpipe.graphcut.problem import INDEX, Problem
+from segpipe.graphcut.graph import INDEX
+from segpipe.graphcut.problem import Problem
 
 MOST_VARIABLES = 500_000
 

@@ -65,10 +65,14 @@ def enlarge_smoothly(image: Array, shape: tuple[int, ...]) -> Floats:
 
 def derivatives(image: Floats) -> list[Floats]:
     """The central difference along each axis but the channels'."""
-    axes = range(image.ndim - 1)
-    return [
-        np.gradient(image, axis=a) if image.shape[a] > 1 else np.zeros_like(image) for a in axes
-    ]
+    slopes = [np.zeros_like(image) for _ in image.shape[:-1]]
+    for axis, slope in enumerate(slopes):  # np.gradient gives the same, but copies twice.
+        values, steps = image.swapaxes(0, axis), slope.swapaxes(0, axis)
+        if len(values) > 1:
+            np.subtract(values[2:], values[:-2], out=steps[1:-1])
+            slope *= 0.5
+            steps[0], steps[-1] = values[1] - values[0], values[-1] - values[-2]
+    return slopes
 
 
 def steepness(image: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.graphcut import band
-from segpipe.graphcut.problem import INDEX, Graph
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.imaging.filters import resize, unblended
 from segpipe.jit import kernel
 from segpipe.sites import Sites

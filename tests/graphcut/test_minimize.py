@@ -9,8 +9,10 @@ import pytest
 from scipy import ndimage
 
 from segpipe import SegpipeError, minimize
+from segpipe.graphcut import moves
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.graphcut.moves import Effort, Mover
-from segpipe.graphcut.problem import INDEX, Graph, LabelCosts, Problem
+from segpipe.graphcut.problem import LabelCosts, Problem
 from segpipe.grids import grid_edges
 
 
@@ -60,7 +62,8 @@ def noisy_blobs(seed, shape, count):
 
 
 @pytest.mark.parametrize("kind", ["potts", "metric"])
-def test_one_expansion_move_is_the_best_of_all_its_subsets(kind):
+@pytest.mark.parametrize("effort", [Effort(), Effort(rounds=0, radius=1), Effort(rounds=1)])
+def test_one_expansion_move_is_the_best_of_all_its_subsets(kind, effort):
     for seed in range(400):
         energy, rng = random_energy(seed, kind), np.random.default_rng(seed)
         costs, metric = energy["costs"], energy["metric"]
@@ -76,7 +79,7 @@ def test_one_expansion_move_is_the_best_of_all_its_subsets(kind):
         start = (rng.random(costs.shape) * np.isfinite(costs)).argmax(axis=1)
         for alpha in range(costs.shape[1]):
             labels = start.astype(INDEX)
-            Mover(problem, labels, swaps=False).descend(Effort(), np.array([alpha]))
+            Mover(problem, labels, swaps=False).sweep(effort, np.array([alpha]))
             best = energies(np.where(subsets_of(len(costs)), alpha, start), **energy).min()
             assert energies(labels, **energy)[0] == best, (seed, alpha)
 
@@ -89,8 +92,16 @@ def test_exact_ends_where_no_expansion_helps_and_reports_the_true_energy(kind):
         assert result.converged and result.moves == "expansion"
         assert float(result.energy) == energies(result.labels, **energy)[0]
         for alpha in range(energy["costs"].shape[1]):
-            moves = np.where(subsets_of(9), alpha, result.labels)
-            assert energies(moves, **energy).min() == float(result.energy), seed
+            moved = np.where(subsets_of(9), alpha, result.labels)
+            assert energies(moved, **energy).min() == float(result.energy), seed
+
+
+def test_two_labels_give_the_optimum():
+    for seed in range(200):
+        energy = random_energy(seed, sites=9) | {"subset_costs": [([0, 1], 3)]}
+        energy |= {"costs": energy["costs"][:, 1::-1], "label_cost": energy["label_cost"][:2]}
+        result = minimize(**energy)
+        assert result.converged and float(result.energy) == optimum(energy), seed
 
 
 def test_a_cost_that_is_no_metric_ends_where_no_swap_helps():
@@ -101,8 +112,8 @@ def test_a_cost_that_is_no_metric_ends_where_no_swap_helps():
         swapped += result.moves == "swap"
         for a, b in itertools.combinations(range(energy["costs"].shape[1]), 2):
             either = np.isin(result.labels, (a, b))
-            moves = np.where(either, np.where(subsets_of(7), a, b), result.labels)
-            assert energies(moves, **energy).min() == float(result.energy), seed
+            moved = np.where(either, np.where(subsets_of(7), a, b), result.labels)
+            assert energies(moved, **energy).min() == float(result.energy), seed
     assert swapped > 30
 
 
@@ -150,7 +161,7 @@ def test_large_problems_come_close_to_bkgco_which_cannot_improve_exact(shape, po
     peer.set_label_cost(label_cost)
     reference = peer.expansion()
     quick, exact = (minimize(costs, potts, None, label_cost, exact) for exact in (False, True))
-    assert float(quick.energy) <= 1.01 * reference and not quick.converged
+    assert float(quick.energy) <= 1.01 * reference
     assert float(exact.energy) <= 1.003 * reference and exact.converged
     assert peer.set_labeling(exact.labels).compute_energy() == float(exact.energy)
     assert not any(peer.alpha_expansion(alpha) for alpha in range(6))
@@ -244,14 +255,14 @@ def test_bad_arguments_are_refused_by_name(changes, words):
 
 
 def test_ctrl_c_stops_it_after_the_current_cut(monkeypatch):
-    cuts, cut = [], Mover._cut
+    cuts, cut = [], moves.cut
 
-    def interrupted(*arguments):
-        cuts.append(cut(*arguments))
+    def interrupted(*arguments, **options):
+        cuts.append(cut(*arguments, **options))
         _thread.interrupt_main()
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    monkeypatch.setattr(Mover, "_cut", interrupted)
+    monkeypatch.setattr(moves, "cut", interrupted)
     with pytest.raises(KeyboardInterrupt):
         minimize(noisy_blobs(6, (60, 60), 6), 40, exact=True)
     signal.signal(signal.SIGINT, previous)

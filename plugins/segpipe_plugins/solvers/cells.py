@@ -9,7 +9,7 @@ from segpipe.agglomerate import superpixels
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
 from segpipe.graphcut import band
-from segpipe.graphcut.problem import Graph
+from segpipe.graphcut.graph import Graph
 from segpipe.imaging.features import Feature
 
 # The weight of edges that are there only to say who is a neighbour: too small to change a sum.

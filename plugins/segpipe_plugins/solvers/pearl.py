@@ -7,8 +7,9 @@ from segpipe import Energy, Solution, Solver, groups
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS, MODEL_COSTS
+from segpipe.graphcut.graph import INDEX
 from segpipe.graphcut.multilevel import solve
-from segpipe.graphcut.problem import INDEX, EnergyParts
+from segpipe.graphcut.problem import EnergyParts
 from segpipe_plugins.solvers.cells import on_cells, polished
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 from segpipe_plugins.solvers.proposals import OUTLIER_CLAIM, SOURCES, first_models, grown
@@ -72,7 +73,7 @@ class Pearl(Solver):
             trial = labels
             if self.probation and labels is not None:
                 candidates, trial = self._on_probation(coarse, models, proposals, labels)
-            expanded = solve(coarse.problem(candidates), trial, settle=False)[0]
+            expanded = solve(coarse.problem(candidates), trial)[0]
             refits, expanded, parts = _reestimate(coarse, candidates, expanded)
             saved = float(history[-1]) - float(parts) if history else np.inf
             if saved > 0:
@@ -128,7 +129,7 @@ class Pearl(Solver):
         candidates = models + proposals
         problem = energy.problem(candidates)
         problem.label_costs.costs[:] *= 1 - self.probation
-        used, labels = groups.compact(solve(problem, labels, settle=False)[0])
+        used, labels = groups.compact(solve(problem, labels)[0])
         survivors = energy.refit(groups.by_label(labels), [candidates[label] for label in used])
         return survivors + models, labels
 

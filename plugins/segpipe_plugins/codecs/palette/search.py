@@ -11,7 +11,7 @@ import numpy as np
 from segpipe import codebook, groups, minimize
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.graphcut import band
-from segpipe.graphcut.problem import INDEX, Graph
+from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.grids import grid_edges
 from segpipe_plugins.codecs.method import level_size
 from segpipe_plugins.codecs.survey import novelty, packed
