@@ -90,7 +90,7 @@ class Em(Mixture):
         return np.asarray(weights.mean(axis=1, keepdims=True))
 
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
-        first, heads, edge_weights = energy.graph
+        first, heads, _, edge_weights = energy.graph
         if not len(heads):
             if before is None:
                 return _softmin(costs)
