@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from segpipe.contracts.task import Task as Task
     from segpipe.energy import Energy as Energy
     from segpipe.errors import SegpipeError as SegpipeError
-    from segpipe.files.images import Picture as Picture
+    from segpipe.files.picture import Picture as Picture
     from segpipe.graphcut.minimize import minimize as minimize
     from segpipe.hooks import hookimpl as hookimpl
     from segpipe.pipeline import Pipeline as Pipeline
@@ -40,7 +40,7 @@ _HOMES = {
     "contracts.task": ["Job", "Outcome", "Task"],
     "energy": ["Energy"],
     "errors": ["SegpipeError"],
-    "files.images": ["Picture"],
+    "files.picture": ["Picture"],
     "graphcut.minimize": ["minimize"],
     "hooks": ["hookimpl"],
     "pipeline": ["Pipeline"],

@@ -12,7 +12,8 @@ from segpipe.config.nodes import from_python
 from segpipe.config.plan import Plan
 from segpipe.contracts.codec import Codec
 from segpipe.errors import SegpipeError
-from segpipe.files.images import Picture, as_picture
+from segpipe.files.images import as_picture
+from segpipe.files.picture import Picture
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 
@@ -62,16 +63,24 @@ def stereo(
 
 
 def encode(
-    image: Any, psnr: float | None = None, bpp: float | None = None, *, lambda_: float | None = None
+    image: Any,
+    psnr: float | None = None,
+    bpp: float | None = None,
+    *,
+    lambda_: float | None = None,
+    strip: bool = False,
+    alpha: bool | None = None,
 ) -> bytes:
     """The bytes of a .sgp file, which is lossless unless one of these is given.
 
     `psnr` is a floor in dB, `bpp` a ceiling in bits per pixel, and `lambda_` the bits that a unit
-    of squared error is worth.
+    of squared error is worth. `strip` leaves EXIF and XMP out of a lossless file. `alpha` says
+    whether a second or fourth channel is alpha, where the image does not.
     """
     quality = Quality(psnr, bpp, lambda_)
     pipeline = _pipeline("compress", {})
-    return pipeline.codecs[0].meet(as_picture(image), quality, pipeline).data
+    picture = as_picture(image).with_alpha(alpha)
+    return pipeline.codecs[0].meet(picture.stripped() if strip else picture, quality, pipeline).data
 
 
 def decode(data: bytes) -> Array:

@@ -62,7 +62,7 @@ def experts(photographs, count=450, most=50_000):
     def record(seed):
         image, rng = variant(photographs, seed)
         diaries = [np.zeros((rows, FEATURES + 2), np.int32) for rows in (200_000, 3_000_000)]
-        method.Encoder(image, diaries).quantise(random_step(rng))
+        method.Encoder(image, 1, diaries).quantise(random_step(rng))
         return [diary[1 + rng.permutation(diary[0, 0])[:most]].astype("i2") for diary in diaries]
 
     of_shapes, of_levels = map(np.vstack, zip(*parallel.each(record, range(count)), strict=True))
@@ -73,7 +73,7 @@ def experts(photographs, count=450, most=50_000):
 def filtering(photographs, count=900, steps=20_000):
     def record(seed):
         image, rng = variant(photographs, seed + 10_000)
-        encoder, step = method.Encoder(image), random_step(rng)
+        encoder, step = method.Encoder(image, 1), random_step(rng)
         (planes, cells, _), _ = encoder.quantise(step)
         errors = np.zeros((3, *planes.shape[1:]), np.float32)
         errors[: len(planes)] = encoder.planes(encoder.tiles[0], step) * UNIT - planes

@@ -1,7 +1,7 @@
 """The built-in plugins. They register through the same entry point and hooks as anyone's."""
 
 import segpipe
-from segpipe_plugins.codecs.mdl import Mdl, Palette, Planes, Predictors, Transform
+from segpipe_plugins.codecs.mdl import Mdl, Noise, Palette, Planes, Predictors, Transform
 from segpipe_plugins.codecs.peers import Avif, Jpeg, Jpeg2000, JpegXl, Webp
 from segpipe_plugins.codecs.regions.codec import Regions
 from segpipe_plugins.data_terms.circle import Circle
@@ -73,6 +73,7 @@ def segpipe_codecs() -> list[type[segpipe.Codec]]:
         Transform,
         Palette,
         Planes,
+        Noise,
         Predictors,
         Regions,
         Jpeg,

@@ -27,7 +27,8 @@ from segpipe.contracts.task import Job, Outcome, Task
 from segpipe.energy import Energy
 from segpipe.errors import SegpipeError, suggest
 from segpipe.files.disk import as_json
-from segpipe.files.images import Picture, encode_image
+from segpipe.files.images import encode_image
+from segpipe.files.picture import Picture
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 from segpipe.shipped import presets

@@ -57,6 +57,12 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         each.add_argument("input", metavar=source, type=Path)
         each.add_argument("-o", "--output", metavar=target, type=Path, required=True)
         each.add_argument("--force", action="store_true", help="replace an existing file")
+    encode.add_argument("--strip", action="store_true", help="leave out EXIF and XMP")
+    encode.add_argument(
+        "--alpha",
+        action=argparse.BooleanOptionalAction,
+        help="whether a second or fourth channel is alpha, where the file does not say",
+    )
     quality = encode.add_argument_group("quality", "Give one of these, or none for no loss.")
     quality.add_argument("--psnr", metavar="DB", type=float, help="at least this PSNR")
     quality.add_argument("--bpp", metavar="BITS", type=float, help="at most so many bits per pixel")

@@ -47,15 +47,30 @@ def run(options: argparse.Namespace) -> None:
 def encode(options: argparse.Namespace) -> None:
     """Compress an image to a .sgp file."""
     from segpipe import api
+    from segpipe.coding.container import storable_pixels
+    from segpipe.coding.distortion import peak
+    from segpipe.coding.tiles import colour_channels
     from segpipe.files import disk, images
 
     if options.output.suffix.lower() in images.SUFFIXES:
         raise SegpipeError(f"{options.output} is an image's name; end it in .sgp")
     _check_target(options.output, options.force, options.input)
     _announce_compiling()
-    data = api.encode(options.input, options.psnr, options.bpp, lambda_=options.price)
+    picture = images.read_image(options.input).with_alpha(options.alpha)
+    data = api.encode(
+        picture, options.psnr, options.bpp, lambda_=options.price, strip=options.strip
+    )
     disk.write(options.output, data)
     print(f"{options.output}: {len(data):,} bytes")
+    pixels, lossy = storable_pixels(picture), options.psnr or options.bpp or options.price
+    if lossy and pixels.itemsize > 1:
+        colours = pixels[..., : colour_channels(pixels.shape[2])]
+        print(f"PSNR and lambda are for a peak of {peak(colours)}.")
+    if picture.last_channel == "unclear":
+        print("The last channel could be alpha, and is kept as data; --alpha makes it alpha.")
+    if len(data) > (before := options.input.stat().st_size):
+        cure = "ask for less quality" if lossy else "--psnr or --bpp makes it smaller, with loss"
+        print(f"That is larger than {options.input}, which has {before:,} bytes; {cure}.")
 
 
 def decode(options: argparse.Namespace) -> None:
@@ -72,6 +87,10 @@ def decode(options: argparse.Namespace) -> None:
         raise SegpipeError(f"{options.input}: {error}") from error
     disk.write(options.output, images.encode_image(picture, options.output.suffix))
     print(f"{options.output}: {picture.pixels.shape[1]}x{picture.pixels.shape[0]} pixels")
+    if lost := sorted(
+        picture.metadata.keys() - images.HELD_METADATA[options.output.suffix.lower()]
+    ):
+        print(f"It leaves out the image's {', '.join(lost)}, which a .png file would keep.")
 
 
 def plot(options: argparse.Namespace) -> None:

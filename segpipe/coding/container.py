@@ -2,21 +2,24 @@
 
 import io
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from segpipe.arrays import Array
 from segpipe.errors import SegpipeError
-from segpipe.files.images import MOST_PIXELS, Picture
+from segpipe.files.picture import APPEARANCE, EXIF, MOST_PIXELS, XMP, Picture
 
 MAGIC = b"\x89SGP"
 VERSION = 1
-MOST_PROFILE_BYTES = 1 << 24
+MOST_METADATA_BYTES = 1 << 24  # Of a colour profile, or of any one kind of metadata.
 
 # Each chunk has a kind. A reader passes over an even kind that it does not know, and refuses an
 # odd one, since the picture would be wrong without it.
-_STREAM, _PROFILE = 1, 2
+_STREAM, _PROFILE, _EXTRA_BAND = 1, 2, 4
+_APPEARANCE_KINDS = dict(zip((6, 8, 10, 12), APPEARANCE, strict=True))
+_DESCRIPTION_KINDS = {14: EXIF, 16: XMP}  # These are under zlib, as the profile is.
 
 
 @dataclass(frozen=True)
@@ -28,22 +31,34 @@ class Container:
     depth: int  # 8 or 16 bits.
     profile: bytes | None
     streams: list[bytes]
+    metadata: Mapping[str, bytes] = field(default_factory=dict)
+    extra_band: bool = False  # A second or fourth channel is data, and not alpha.
 
     @classmethod
     def holding(cls, picture: Picture, codec: str, streams: list[bytes]) -> "Container":
         pixels = storable_pixels(picture)
         height, width, channels = pixels.shape
-        return cls(codec, height, width, channels, 8 * pixels.itemsize, picture.profile, streams)
+        header = codec, height, width, channels, 8 * pixels.itemsize
+        return cls(*header, picture.profile, streams, picture.metadata, picture.has_extra_band)
 
     def blank(self) -> Array:
         """(height, width, channels) zeros, for a decoder to fill."""
         return np.zeros((self.height, self.width, self.channels), f"uint{self.depth}")
 
     def picture(self, pixels: Array) -> Picture:
-        return Picture(pixels[..., 0] if self.channels == 1 else pixels, self.profile)
+        return Picture(
+            pixels[..., 0] if self.channels == 1 else pixels,
+            self.profile,
+            last_channel="band" if self.channels % 2 or self.extra_band else "alpha",
+            metadata=self.metadata,
+        )
 
     def pack(self) -> bytes:
         chunks = [(_PROFILE, zlib.compress(self.profile, 9))] if self.profile else []
+        chunks += [(_EXTRA_BAND, b"")] * self.extra_band
+        for kind, key in (_APPEARANCE_KINDS | _DESCRIPTION_KINDS).items():
+            if held := self.metadata.get(key):
+                chunks.append((kind, held if key in APPEARANCE else zlib.compress(held, 9)))
         chunks += [(_STREAM, stream) for stream in self.streams]
         fields = VERSION, self.height, self.width, self.channels, self.depth
         body = MAGIC + b"".join(map(_number, fields)) + _sized(self.codec.encode())
@@ -64,20 +79,27 @@ class Container:
         if not (0 < height * width <= MOST_PIXELS and 1 <= channels <= 4 and depth in (8, 16)):
             raise damaged(f"it claims {width}x{height} pixels of {channels} x {depth} bits")
         codec = _read_sized(file).decode(errors="replace")
-        profile, streams = None, []
+        profile, extra_band = None, False
+        streams, metadata = [], {}
         for _ in range(_read_number(file)):
             kind, chunk = _read_number(file), _read_sized(file)
             if kind == _STREAM:
                 streams.append(chunk)
             elif kind == _PROFILE:
-                profile = _inflated(chunk)
+                profile = inflated(chunk, "colour profile")
+            elif kind == _EXTRA_BAND:
+                extra_band = True
+            elif kind in _APPEARANCE_KINDS:
+                metadata[_APPEARANCE_KINDS[kind]] = chunk
+            elif kind in _DESCRIPTION_KINDS:
+                metadata[_DESCRIPTION_KINDS[kind]] = inflated(chunk, _DESCRIPTION_KINDS[kind])
             elif kind % 2:
                 raise SegpipeError(
                     f"the file has a part of kind {kind}; upgrade segpipe to read it"
                 )
         if file.read(1):
             raise damaged("it goes on after its last part")
-        return cls(codec, height, width, channels, depth, profile, streams)
+        return cls(codec, height, width, channels, depth, profile, streams, metadata, extra_band)
 
 
 def storable_pixels(picture: Picture) -> Array:
@@ -85,17 +107,18 @@ def storable_pixels(picture: Picture) -> Array:
     pixels = picture.pixels
     if pixels.dtype not in (np.uint8, np.uint16):
         raise SegpipeError(f"only uint8 and uint16 images can be compressed, not {pixels.dtype}")
-    if picture.more:
+    if picture.more or "Z" in picture.axes:
         raise SegpipeError("the file has several frames or pages, and only one can be compressed")
-    if picture.volume or pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4):
+    if picture.axes not in ("YX", "YXC") or np.atleast_3d(pixels).shape[2] > 4:
         raise SegpipeError(
             "only grey and RGB images, with or without alpha, can be compressed; "
             f"this has shape {pixels.shape}"
         )
     if pixels.shape[0] * pixels.shape[1] > MOST_PIXELS:
         raise SegpipeError(f"an image of at most {MOST_PIXELS:,} pixels can be compressed")
-    if len(picture.profile or b"") > MOST_PROFILE_BYTES:
-        raise SegpipeError(f"the colour profile is over the limit of {MOST_PROFILE_BYTES:,} bytes")
+    for name, held in {"colour profile": picture.profile, **picture.metadata}.items():
+        if len(held or b"") > MOST_METADATA_BYTES:
+            raise SegpipeError(f"the {name} is over the limit of {MOST_METADATA_BYTES:,} bytes")
     return np.atleast_3d(pixels)
 
 
@@ -130,12 +153,12 @@ def _read_sized(file: io.BytesIO) -> bytes:
     return data
 
 
-def _inflated(chunk: bytes) -> bytes:
+def inflated(chunk: bytes, name: str, most: int = MOST_METADATA_BYTES) -> bytes:
     inflater = zlib.decompressobj()
     try:
-        profile = inflater.decompress(chunk, MOST_PROFILE_BYTES + 1)
+        data = inflater.decompress(chunk, most + 1)
     except zlib.error as error:
-        raise damaged("its colour profile is unreadable") from error
+        raise damaged(f"its {name} is unreadable") from error
     if not inflater.eof:
-        raise damaged("its colour profile does not end")
-    return profile
+        raise damaged(f"its {name} does not end")
+    return data

@@ -15,11 +15,24 @@ def squared_error(original: Array, decoded: Array) -> float:
     return cv2.norm(np.ascontiguousarray(original), np.ascontiguousarray(decoded), cv2.NORM_L2SQR)
 
 
+def peak(colours: Array) -> int:
+    """2^B - 1 for the fewest bits B, from 8 up, that span the values.
+
+    A 16-bit file often holds 10 or 12 bits, and an error must be judged against those.
+    """
+    span = int(np.ptp(colours)) if colours.itemsize > 1 else 0
+    return (1 << max(span.bit_length(), 8)) - 1
+
+
+def black(colours: Array) -> int:
+    """The value that the span of `peak` starts from: zero, if that covers them all."""
+    return 0 if colours.itemsize == 1 or colours.max() <= peak(colours) else int(colours.min())
+
+
 def psnr(original: Array, decoded: Array) -> float:
     """In dB, from one mean squared error over all channels; `inf` if the two are equal."""
     error = squared_error(original, decoded)
-    peak = np.iinfo(original.dtype).max
-    return 10 * math.log10(peak**2 * original.size / error) if error else math.inf
+    return 10 * math.log10(peak(original) ** 2 * original.size / error) if error else math.inf
 
 
 def ssim(original: Array, decoded: Array) -> float:
@@ -29,5 +42,6 @@ def ssim(original: Array, decoded: Array) -> float:
     if min(original.shape[:2]) < SSIM_WINDOW:
         return math.nan
     options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
-    peak = np.float32(np.iinfo(original.dtype).max)
-    return float(structural_similarity(original / peak, decoded / peak, data_range=1, **options))
+    low, top = np.float32(black(original)), np.float32(peak(original))
+    scaled = ((each - low) / top for each in (original, decoded))
+    return float(structural_similarity(*scaled, data_range=1, **options))

@@ -22,5 +22,5 @@ def tiles(shape: tuple[int, ...], grain: int = 1) -> list[Tile]:
 
 
 def colour_channels(channels: int) -> int:
-    """Those before alpha."""
+    """Those before alpha, or before an extra band, which is kept as exactly as alpha is."""
     return 3 if channels > 2 else 1

@@ -3,6 +3,7 @@
 import math
 import statistics
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
@@ -14,7 +15,7 @@ from segpipe.coding.quality import Quality
 from segpipe.coding.tiles import colour_channels
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError
-from segpipe.files.images import Picture
+from segpipe.files.picture import Picture
 
 if TYPE_CHECKING:
     from segpipe.pipeline import Pipeline
@@ -72,6 +73,11 @@ class Codec(Plugin):
         found = quality.search(
             lambda each: self.encode(picture, each, pipeline), margin, guess, self.limits
         )
+        # Where even the best setting leaves room under a ceiling, a lossless file may fit too.
+        if quality.bpp and (found is None or margin(found[1]) > 1):
+            with suppress(SegpipeError):  # Not every codec can make one.
+                if margin(exact := self.encode(picture, None, pipeline)) >= 0:
+                    return exact
         if found is None:
             raise quality.unmet(self.name)
         return found[1]

@@ -9,14 +9,15 @@ import numpy as np
 from segpipe.arrays import Array, Ints
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
-from segpipe.files.images import Picture, encode_image, read_image
+from segpipe.files.images import encode_image, read_image
+from segpipe.files.picture import Picture
 
 
 def encode_labels(stem: str, labels: Array) -> dict[str, bytes]:
     """A 16-bit PNG, or a TIFF for a volume or for more labels than that holds."""
     depth = np.uint16 if labels.max() <= np.iinfo(np.uint16).max else np.uint32
     suffix = ".png" if labels.ndim == 2 and depth == np.uint16 else ".tif"
-    picture = Picture(labels.astype(depth), volume=labels.ndim == 3)
+    picture = Picture(labels.astype(depth), axes="ZYX"[-labels.ndim :])
     return {stem + suffix: encode_image(picture, suffix)}
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from segpipe.arrays import Array, Bools
 from segpipe.errors import SegpipeError
-from segpipe.files.images import MOST_PIXELS, Picture
+from segpipe.files.picture import MOST_PIXELS, Picture
 
-MOST_COLOUR_CHANNELS = 4
 SAMPLE = 100_000  # How many values the range is judged on.
 STRAY = 0.001  # The share of them at each end that may be hot or dead pixels.
 OVERSHOOT = 0.3  # Noise may take floats this far outside their nominal range.
@@ -50,7 +49,7 @@ class Scene:
             raise SegpipeError("every pixel is masked, transparent or NaN")
         partial = None if counted.all() else counted
         sample = _sample(values, partial)
-        value_range = value_range or _nominal_range(sample, values.dtype)
+        value_range = value_range or _nominal_range(sample, values.dtype, picture.depth)
         return cls(values, _rescaled(values, partial, value_range, sample), partial, value_range)
 
 
@@ -58,16 +57,17 @@ def _channels_last(picture: Picture, axis: ChannelAxis) -> tuple[Array, Bools]:
     """The values without alpha, and the pixels that are neither missing nor wholly transparent."""
     pixels, has_alpha = picture.pixels, False
     if axis == "auto":
-        if pixels.ndim == 2 + picture.volume:
-            axis = None
-        elif picture.bands or pixels.shape[-1] <= MOST_COLOUR_CHANNELS:
-            axis = -1
-            has_alpha = pixels.shape[-1] % 2 == 0 and not picture.bands
-        else:
+        if not picture.axes:
             raise SegpipeError(
                 f"shape {pixels.shape} could be a volume or have many channels; set the task's "
                 "channel_axis to that axis (as in -1), or to null (None) for a volume"
             )
+        if picture.last_channel == "unclear":
+            raise SegpipeError(
+                f"the last of the image's {pixels.shape[-1]} channels could be alpha or data; set "
+                "the segment task's `alpha` to true or false, or save it as a PNG or TIFF"
+            )
+        axis, has_alpha = -1 if "C" in picture.axes else None, picture.has_alpha
     if axis is not None and not -pixels.ndim <= axis < pixels.ndim:
         raise SegpipeError(f"channel_axis is {axis}, but the image has shape {pixels.shape}")
     values = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
@@ -97,7 +97,9 @@ def _is_8_bit(sample: Array, low: float, high: float) -> bool:
     return bool(on_levels and not 0 < np.ptp(levels) < 0.5)
 
 
-def _nominal_range(sample: Array, dtype: np.dtype[np.generic]) -> tuple[float, float]:
+def _nominal_range(
+    sample: Array, dtype: np.dtype[np.generic], stated: int | None
+) -> tuple[float, float]:
     """The scale that the values were made on, which their type does not tell."""
     if dtype == np.uint8:
         return 0, 255
@@ -107,7 +109,8 @@ def _nominal_range(sample: Array, dtype: np.dtype[np.generic]) -> tuple[float, f
     low, high = np.quantile(sample, [STRAY, 1 - STRAY]).tolist()
     whole = (sample == np.rint(sample)).all()
     slack = 0 if whole else OVERSHOOT
-    for top in [2**depth - 1 for depth in DEPTHS] if whole else [1, 255]:
+    depths = [stated] if stated and stated < 8 * dtype.itemsize else DEPTHS
+    for top in [2**depth - 1 for depth in depths] if whole else [1, 255]:
         if -slack * top <= low and high <= (1 + slack) * top:
             if high - low >= FAINT * top:
                 return 0, top

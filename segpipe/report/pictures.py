@@ -7,6 +7,9 @@ import numpy as np
 from PIL import Image
 
 from segpipe.arrays import Array, Bools, Ints
+from segpipe.coding.distortion import black, peak
+from segpipe.coding.tiles import colour_channels
+from segpipe.files.picture import Picture
 from segpipe.imaging.filters import thumbnail
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -14,15 +17,24 @@ _OUTLINE = (255, 235, 0)
 _TRANSPARENT = 128
 
 
-def as_rgb(pixels: Array) -> Array:
-    """An 8-bit or 16-bit grey or RGB image, with any alpha shown over grey."""
-    pixels = np.atleast_3d(pixels)
-    if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
-    if pixels.shape[2] in (2, 4):
-        opacity = pixels[..., -1:] / np.float32(255)
-        pixels = (pixels[..., :-1] * opacity + _TRANSPARENT * (1 - opacity)).astype(np.uint8)
-    return np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+def as_rgb(values: Array) -> Array:
+    """8-bit grey, or the first three bands; two show as magenta and green."""
+    values = np.atleast_3d(values)
+    return np.ascontiguousarray(values[..., np.arange(3) % values.shape[2]])
+
+
+def shown(picture: Picture, original: Picture | None = None) -> Array:
+    """An 8-bit or 16-bit picture on the scale of its `original`, with any alpha over grey."""
+    pixels, reference = np.atleast_3d(picture.pixels, (original or picture).pixels)
+    colours = pixels[..., : pixels.shape[2] - picture.has_alpha]
+    if pixels.itemsize > 1:
+        reference = reference[..., : colour_channels(reference.shape[2])]
+        colours = (colours - np.float32(black(reference))) * np.float32(255 / peak(reference))
+        colours = np.rint(colours).clip(0, 255)
+    if picture.has_alpha:
+        opacity = pixels[..., -1:] / np.float32(np.iinfo(pixels.dtype).max)
+        colours = colours * opacity + _TRANSPARENT * (1 - opacity)
+    return as_rgb(colours.astype(np.uint8, copy=False))
 
 
 def label_colours(labels: Ints) -> Array:

@@ -9,7 +9,8 @@ from PIL import Image, ImageCms, ImageOps
 from scenes import planted
 
 from segpipe import SegpipeError, encode, segment
-from segpipe.files.images import Picture, decode_image, encode_image, read_image
+from segpipe.files.images import decode_image, encode_image, read_image
+from segpipe.files.picture import Picture
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -27,7 +28,7 @@ def test_files_keep_depth_alpha_and_profile(suffix, dtype, channels):
     pixels = np.random.default_rng(0).integers(
         np.iinfo(dtype).max, size=(7, 5, *channels), dtype=dtype
     )
-    back = decode_image(encode_image(Picture(pixels, PROFILE), suffix))
+    back = decode_image(encode_image(Picture(pixels, PROFILE).with_alpha(channels != (3,)), suffix))
     assert (
         back.pixels.dtype == dtype
         and np.array_equal(back.pixels, pixels)
@@ -65,8 +66,8 @@ def test_a_tiff_says_whether_it_is_bands_or_a_volume():
     tifffile.imwrite(bands, values, photometric="minisblack", planarconfig="separate")
     tifffile.imwrite(volume, values, imagej=True, metadata={"axes": "ZYX"})
     first, second = decode_image(bands.getvalue()), decode_image(volume.getvalue())
-    assert first.bands and np.array_equal(first.pixels, np.moveaxis(values, 0, -1))
-    assert second.volume and np.array_equal(second.pixels, values)
+    assert first.axes == "YXC" and np.array_equal(first.pixels, np.moveaxis(values, 0, -1))
+    assert second.axes == "ZYX" and np.array_equal(second.pixels, values)
 
 
 @pytest.mark.parametrize("suffix", [".ppm", ".jp2", ".avif"])

@@ -9,8 +9,9 @@ from scenes import depth_map, encoded, photograph, screenshot
 from segpipe import SegpipeError, decode, encode
 from segpipe.api import decode_picture
 from segpipe.coding.container import Container
-from segpipe.files.images import Picture
+from segpipe.files.picture import Picture
 from segpipe_plugins.codecs.choice import METHODS
+from segpipe_plugins.codecs.method import level_size
 
 PHOTO = photograph()[60:330, 150:450]
 KINDS = {"transform": PHOTO, "palette": screenshot(), "planes": depth_map()}
@@ -43,7 +44,7 @@ def test_with_no_quality_nothing_is_lost(shape, dtype, codec):
 def test_a_draft_decodes_with_the_error_that_it_claims(shape, dtype, method):
     unit = np.iinfo(dtype).max // 255
     for image in extremes(shape, dtype):
-        encoder, back = METHODS[method].Encoder(image), np.zeros_like(image)
+        encoder, back = METHODS[method].Encoder(image, level_size(image)), np.zeros_like(image)
         for price in 1e-6, 0.01, 1e7:
             draft = encoder(price)
             METHODS[method].decode(iter(draft.coded.streams), back)

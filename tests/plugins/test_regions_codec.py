@@ -5,7 +5,7 @@ from scenes import photograph, planted
 from segpipe import decode
 from segpipe.coding.arithmetic import Coder
 from segpipe.config.plan import Plan
-from segpipe.files.images import Picture
+from segpipe.files.picture import Picture
 from segpipe_plugins.codecs.method import Meter
 from segpipe_plugins.codecs.regions.codec import Regions
 from segpipe_plugins.codecs.regions.search import simplify

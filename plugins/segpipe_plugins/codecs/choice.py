@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from types import ModuleType
 
+import numpy as np
+
 from segpipe import parallel
 from segpipe.arrays import Array
 from segpipe.coding.quality import Quality
+from segpipe_plugins.codecs import noise
 from segpipe_plugins.codecs.method import Draft, Drafter
 from segpipe_plugins.codecs.palette import method as palette
 from segpipe_plugins.codecs.planes import method as planes
@@ -21,8 +24,9 @@ METHODS: dict[str, ModuleType] = {
     "palette": palette,
     "planes": planes,
     "predictors": predictors,
+    "noise": noise,
 }
-EXACT = "palette", "predictors"
+EXACT = "palette", "predictors", "noise"
 PRICES = 1e-6, 1e7
 
 TRIAL_SHARE = 1 / 12  # Of the image, that methods are tried on.
@@ -36,14 +40,20 @@ USUAL_WORTH = 0.3  # In bits: lambda x error for each novel pixel, where a searc
 PRICE_AT_ONE_BIT = 0.015  # The usual lambda at which a novel pixel takes a bit.
 MOSTLY_FLAT, MOSTLY_SMOOTH = 0.4, 0.8  # Photographs seldom reach these shares of their pixels.
 NEAR_LOSSLESS = 1.5  # From this lambda up, rounding the values can beat a transform.
+MANY_VALUES, NOISY_BITS = 1000, 2
+# A crop that takes this many bits a pixel shows what the whole image takes. Below that, most of its
+# bits may go on learning a pattern, which the whole image also learns only once.
+TELLING_RATE = 2.0
 
 
 class Chooser:
-    """`overhead` is the bytes of the file beside the colours' streams."""
+    """`unit` is the image's `level_size`; `overhead` the file's bytes beside these streams."""
 
-    def __init__(self, colours: Array, methods: Sequence[str], overhead: int = 0) -> None:
+    def __init__(
+        self, colours: Array, methods: Sequence[str], unit: float, overhead: int = 0
+    ) -> None:
         self.colours, self.methods, self.overhead = colours, methods, overhead
-        self.survey = Survey(colours)
+        self.unit, self.survey = unit, Survey(colours, unit)
         self._encoders: dict[str, Drafter] = {}
         self._latest: dict[str, tuple[float, Draft]] = {}
 
@@ -51,14 +61,25 @@ class Chooser:
         """None if no method can. A result with loss is never larger than the one without."""
         if quality == Quality():
             return self.exact
-        draft = self.cheapest(quality.setting) if quality.setting else self._searched(quality)
-        if not set(EXACT) & set(self.methods):
-            return draft
-        if quality.bpp:
-            allowed = quality.bpp * self.survey.area / 8 - self.overhead
+        if quality.setting:
+            draft: Draft | None = self.cheapest(min(max(quality.setting, PRICES[0]), PRICES[1]))
         else:
-            allowed = draft.size + FRAMING if draft else math.inf
+            draft = self._searched(quality)
+        if quality.bpp or not set(EXACT) & set(self.methods):
+            return draft
+        allowed = draft.size + FRAMING if draft else math.inf
         return self.exact if self._exact_may_take(allowed) and self.exact.size <= allowed else draft
+
+    def exact_may_fit(self, size: float) -> bool:
+        """False only where an exact file is sure to have more bytes than this."""
+        if not set(EXACT) & set(self.methods):
+            return False
+        if self.survey.area <= SMALL:
+            return True
+        sample = Chooser(self.survey.mosaic(2)[0], self.methods, self.unit)
+        if 8 * sample.exact.size < TELLING_RATE * sample.survey.area:
+            return True
+        return size > 0.4 * sample.exact.size * self.survey.novelty / sample.survey.novelty
 
     @cached_property
     def exact(self) -> Draft:
@@ -73,7 +94,7 @@ class Chooser:
 
     def draft(self, method: str, price: float) -> Draft:
         if method not in self._encoders:
-            self._encoders[method] = METHODS[method].Encoder(self.colours)
+            self._encoders[method] = METHODS[method].Encoder(self.colours, self.unit)
         if self._latest.get(method, (None,))[0] != price:
             self._latest[method] = price, self._encoders[method](price)
         return self._latest[method][1]
@@ -114,6 +135,15 @@ class Chooser:
             survey.flatness > MOSTLY_FLAT or survey.few_colours or survey.novelty < survey.area / 2
         )
 
+    @cached_property
+    def _is_deep_noise(self) -> bool:
+        """`predictors` lists the values in use, which pays only while they are few."""
+        rows = self.survey.rows
+        many = (
+            len(np.unique(rows)) > min(MANY_VALUES, rows.size / 8) if rows.itemsize > 1 else False
+        )
+        return many and noise.noisy_bits(self.colours) >= NOISY_BITS
+
     def _plausible(self, price: float) -> list[str]:
         if len(self.methods) == 1:
             return list(self.methods)
@@ -124,6 +154,7 @@ class Chooser:
             "palette": self._recurs or survey.area <= SMALL,
             "planes": price < NEAR_LOSSLESS and survey.smoothness > MOSTLY_SMOOTH and not graphic,
             "predictors": price >= NEAR_LOSSLESS,
+            "noise": not lossy and self._is_deep_noise,
         }
         return [method for method in self.methods if suits[method]]
 
@@ -151,7 +182,7 @@ class Chooser:
         """Some crops, and how novel they are in the image, against how novel on their own."""
         side = round(math.sqrt(self.survey.area * TRIAL_SHARE) / CROP)
         mosaic, novelty = self.survey.mosaic(min(max(side, 2), MOST_CROPS))
-        trial = Chooser(mosaic, self.methods)
+        trial = Chooser(mosaic, self.methods, self.unit)
         return trial, min(1, novelty / trial.survey.novelty)
 
     def _cost(self, method: str, price: float) -> float:
@@ -164,5 +195,6 @@ class Chooser:
             return True
         if 8 * size < self.survey.novelty * (0.1 if self._recurs else 0.75):
             return False
-        sample = Chooser(self.survey.mosaic(2)[0], ["palette" if self._recurs else "predictors"])
+        method = "palette" if self._recurs else "noise" if self._is_deep_noise else "predictors"
+        sample = Chooser(self.survey.mosaic(2)[0], [method], self.unit)
         return size > 0.55 * sample.exact.size * self.survey.novelty / sample.survey.novelty

@@ -13,6 +13,7 @@ from segpipe import SegpipeError
 from segpipe.arrays import Array, Ints
 from segpipe.coding.arithmetic import Coder, code_numbers
 from segpipe.coding.container import damaged
+from segpipe.coding.distortion import peak
 
 MOST_BYTES_PER_SAMPLE = 8  # Far above what noise takes.
 
@@ -28,7 +29,7 @@ class Draft:
     """A method's choices at one lambda. Where it can, it puts off coding them until asked."""
 
     codec: str
-    error: float  # The sum of squares, on a 0 to 255 scale.
+    error: float  # The sum of squares, on the 0 to 255 scale of `level_size`.
     code: Callable[[], Coded]
     nearby: "Drafter | None" = None  # Keeps the models, and so fills the gaps between drafts.
 
@@ -96,6 +97,6 @@ def code_bounded(coder: Coder, numbers: ArrayLike, most: ArrayLike, what: str) -
     return coded
 
 
-def level_size(pixels: Array) -> int:
-    """How many of the pixels' own values make one on a 0 to 255 scale."""
-    return int(np.iinfo(pixels.dtype).max // 255)
+def level_size(colours: Array) -> float:
+    """How many of the image's own values make one on the 0 to 255 scale that lambda is for."""
+    return peak(colours) / 255

@@ -11,7 +11,8 @@ from pydantic import Field
 from segpipe import Codec, Encoded, Pipeline, SegpipeError
 from segpipe.arrays import Array
 from segpipe.coding.container import storable_pixels
-from segpipe.files.images import Picture, decode_image, in_c_order
+from segpipe.files.images import decode_image, in_c_order
+from segpipe.files.picture import Picture
 
 Qualities = Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Field(min_length=1)]
 
@@ -33,6 +34,8 @@ class Peer(Codec):
     def encode(self, picture: Picture, setting: float | None, pipeline: Pipeline) -> Encoded:
         if setting is None:
             raise SegpipeError(f"{self.name} needs a quality; give a psnr, bpp or lambda")
+        if picture.has_extra_band:
+            raise SegpipeError(f"{self.name} would take the last band for alpha")
         try:
             return Encoded(self.save(storable_pixels(picture), picture.profile, round(setting)))
         except (OSError, ValueError, RuntimeError, KeyError) as error:

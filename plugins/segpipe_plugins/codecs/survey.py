@@ -9,7 +9,6 @@ from segpipe.arrays import Array, Floats, Ints
 from segpipe.coding.counters import scramble
 from segpipe.coding.tiles import tiles
 from segpipe.jit import int64, kernel
-from segpipe_plugins.codecs.method import level_size
 from segpipe_plugins.codecs.pixels.spelling import CHANNEL_BITS
 
 PATCH = 3, 5  # A pixel is a repeat if a patch of this shape around it is.
@@ -19,7 +18,8 @@ FEW_COLOURS = 256
 
 
 class Survey:
-    def __init__(self, colours: Array) -> None:
+    def __init__(self, colours: Array, unit: float = 1) -> None:
+        self.unit = unit
         self.colours, self.area = colours, colours[..., 0].size
         self.rows = colours[:: 1 + self.area // SAMPLE]
 
@@ -34,7 +34,7 @@ class Survey:
         bends = np.diff(self.rows.reshape(-1, self.rows.shape[2]).T.astype(np.int32), 2, prepend=0)
         if not bends.size:
             return 1.0
-        return float(np.mean(abs(bends).max(axis=0) <= level_size(self.rows)))
+        return float(np.mean(abs(bends).max(axis=0) <= self.unit))
 
     @cached_property
     def few_colours(self) -> bool:

@@ -6,12 +6,13 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from segpipe import Codec, Job, Outcome, Pipeline, Task
 from segpipe.arrays import Array
-from segpipe.coding.distortion import psnr
+from segpipe.coding.distortion import peak, psnr
 from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
-from segpipe.files.images import Picture, encode_image, read_image
+from segpipe.files.images import encode_image, read_image
+from segpipe.files.picture import Picture
 from segpipe.imaging.filters import thumbnail
-from segpipe.report.pictures import as_rgb, label_colours
+from segpipe.report.pictures import label_colours, shown
 
 
 class Measured(NamedTuple):
@@ -29,13 +30,15 @@ def measure(
     decoded = codec.decode(encoded.data)
     pixels = picture.pixels.shape[0] * picture.pixels.shape[1]
     stem = re.sub(r"[^\w.+-]", "_", f"{series}-{quality}".removesuffix("-"))
+    before, after = codec.comparable(picture, decoded)
     row: Row = {
         "series": series,
         "codec": codec.name,
         "method": encoded.method,
         codec.setting: quality.setting,
         "bpp": 8 * len(encoded.data) / pixels,
-        "psnr": psnr(*codec.comparable(picture, decoded)),
+        "psnr": psnr(before, after),
+        "peak": peak(before),
         "bytes": len(encoded.data),
         "file": stem + codec.suffix,
     }
@@ -68,31 +71,37 @@ class Compress(Task):
     setting: PositiveFloat | None = Field(None, alias="lambda")
     """Bits for each unit of distortion; for JPEG and its like, the quality."""
 
+    strip: bool = False
+    """Leave EXIF and XMP out of a lossless file. A file with loss never has them."""
+
     @model_validator(mode="after")
     def _one_quality(self) -> Self:
-        if sum(value is not None for _, value in self) > 1:
+        if sum(value is not None for value in (self.psnr, self.bpp, self.setting)) > 1:
             raise ValueError("give one of psnr, bpp and lambda, and null for the others")
         return self
 
     def run(self, job: Job) -> Outcome:
         picture, codecs = read_image(job.input), job.pipeline.codecs
+        picture = picture.stripped() if self.strip else picture
+        suffix = ".tif" if picture.has_extra_band else ".png"
         files: dict[str, bytes] = {}
         rows, lines = [], []
         quality = Quality(self.psnr, self.bpp, self.setting)
         for codec, series in zip(codecs, series_names(codecs), strict=True):
             row, data, decoded, labels = measure(picture, codec, series, quality, job.pipeline)
             stem = row["file"].removesuffix(codec.suffix)
-            files |= {row["file"]: data, f"{stem}-decoded.png": encode_image(decoded)}
+            files |= {row["file"]: data, f"{stem}-decoded{suffix}": encode_image(decoded, suffix)}
             if labels is not None:
                 files[f"{stem}-labels.png"] = encode_image(Picture(labels))
             rows.append(row)
             lines.append(_summary(row))
-        before, after = (thumbnail(as_rgb(each.pixels)) for each in (picture, decoded))
+        before, after = (thumbnail(shown(each, picture)) for each in (picture, decoded))
         return Outcome(files, rows, "; ".join(lines), (before, after))
 
 
 def _summary(row: Row) -> str:
     loss = "lossless" if row["psnr"] == np.inf else f"{row['psnr']:.2f} dB"
+    loss += f" at peak {row['peak']}" * (row["peak"] > 255 and row["psnr"] < np.inf)
     text = f"{row['file']}, {row['bytes']:,} bytes, {row['bpp']:.3f} bpp, {loss}"
     parts = [
         f"{key.removesuffix('_bits')} {bits / 8 / row['bytes']:.0%}"

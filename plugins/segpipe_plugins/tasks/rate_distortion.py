@@ -12,11 +12,12 @@ from segpipe.coding.distortion import ssim
 from segpipe.coding.quality import Quality
 from segpipe.contracts.task import Row
 from segpipe.files.disk import as_csv, as_json
-from segpipe.files.images import Picture, decode_image, encode_image, read_image
+from segpipe.files.images import decode_image, encode_image, read_image
+from segpipe.files.picture import Picture
 from segpipe.imaging.filters import thumbnail
 from segpipe.report.comparison import CURVES, USUAL_ANCHOR, Comparison
 from segpipe.report.curves import Curve
-from segpipe.report.pictures import as_rgb
+from segpipe.report.pictures import shown
 from segpipe.runs.inputs import folder_names
 from segpipe_plugins.tasks.compress import Measured, measure, series_names
 
@@ -47,13 +48,14 @@ class RateDistortion(Task):
                 for done, setting in enumerate(settings, 1):
                     result = measure(picture, codec, series, Quality(setting=setting), job.pipeline)
                     files[result.row["file"]] = result.data
-                    shown = f"decoded/{result.row['file']}.png"
-                    files[shown] = encode_image(Picture(thumbnail(as_rgb(result.decoded.pixels))))
-                    rows.append(result.row | {"picture": shown, "image": digest})
+                    small = thumbnail(shown(result.decoded, picture))
+                    name = f"decoded/{result.row['file']}.png"
+                    files[name] = encode_image(Picture(small))
+                    rows.append(result.row | {"picture": name, "image": digest})
                     if self.ssim:
                         rows[-1]["ssim"] = ssim(*codec.comparable(picture, result.decoded))
                     if result.label_picture is not None:
-                        strip.append(_panels(result, codec))
+                        strip.append(_panels(result, small, codec))
                     job.progress((number + done / len(settings)) / len(codecs))
             except SegpipeError as error:
                 if codec.uses_energy:
@@ -69,7 +71,7 @@ class RateDistortion(Task):
             files["strip.png"] = render(picture_grid(panels, columns))
         files |= self._plot(job.input.name, rows).files
         pictures = (
-            as_rgb(picture.pixels),
+            shown(picture),
             decode_image(files["rate_distortion.png"]).pixels[..., :3],
         )
         return Outcome(files, rows, "; ".join([f"{len(rows)} points", *notes]), pictures)
@@ -101,6 +103,8 @@ class RateDistortion(Task):
         curves = _curves(rows)
         if not curves:
             return Outcome(message="No codec took every image, so there is no mean curve.")
+        if (peaks := sorted({row.get("peak", 255) for row in rows})) != [255]:
+            title += f" (PSNR at peak {', '.join(map(str, peaks))})"
         comparison = Comparison(title, curves, self.anchor)
         figure, records = comparison.figure(), comparison.records()
         files = {f"rate_distortion.{kind}": render(figure, kind) for kind in ("png", "svg")}
@@ -124,13 +128,12 @@ class RateDistortion(Task):
         return Outcome(files, message=str(comparison))
 
 
-def _panels(result: Measured, codec: Codec) -> tuple[tuple[str, Array], ...]:
+def _panels(result: Measured, decoded: Array, codec: Codec) -> tuple[tuple[str, Array], ...]:
     """The decoded picture, and its label map."""
     assert result.label_picture is not None
     row = result.row
     title = f"{row['series']} at {row[codec.setting]:g}: {row['bpp']:.2f} bpp, {row['psnr']:.1f} dB"
     caption = f"{row['method'] or row['codec']}: {row['labels']} labels"
-    decoded = thumbnail(as_rgb(result.decoded.pixels))
     return (title, decoded), (caption, thumbnail(result.label_picture))
 
 

@@ -8,7 +8,8 @@ from segpipe.agglomerate import join
 from segpipe.arrays import Floats, Ints
 from segpipe.files import points
 from segpipe.files.disk import columns_as_csv
-from segpipe.files.images import Picture, encode_image
+from segpipe.files.images import encode_image
+from segpipe.files.picture import Picture
 from segpipe.files.points import as_points, encode_ply
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.report.shown import Shown, counted

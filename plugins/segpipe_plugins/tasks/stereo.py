@@ -8,7 +8,8 @@ from pydantic import PositiveInt
 
 from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task
 from segpipe.arrays import Array, Bools, Floats
-from segpipe.files.images import Picture, as_picture, encode_image, encode_pfm
+from segpipe.files.images import as_picture, encode_image, encode_pfm
+from segpipe.files.picture import Picture
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.imaging.filters import resize, thumbnail
 from segpipe.imaging.scene import Scene

@@ -7,7 +7,7 @@ from segpipe import parallel
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.coding.distortion import squared_error
 from segpipe.coding.tiles import tiles
-from segpipe_plugins.codecs.method import Coded, Draft, Meter, Streams, level_size
+from segpipe_plugins.codecs.method import Coded, Draft, Meter, Streams
 from segpipe_plugins.codecs.palette.search import (
     Shaded,
     Shades,
@@ -27,31 +27,33 @@ _BRIGHTNESS = np.array([3, 6, 1])
 
 
 class Encoder:
-    def __init__(self, colours: Array) -> None:
+    def __init__(self, colours: Array, unit: float) -> None:
+        self.unit = unit
         self.colours, self.spans = colours, tiles(colours.shape)
 
     @cached_property
     def tiles(self) -> list[Shaded]:
-        return parallel.each(lambda span: Shaded.of(self.colours[span]), self.spans)
+        return parallel.each(lambda span: Shaded.of(self.colours[span], self.unit), self.spans)
 
     @cached_property
     def summary(self) -> tuple[Shades, Floats]:
-        return summarise([tile.shades for tile in self.tiles])
+        return summarise([tile.shades for tile in self.tiles], self.unit)
 
     def __call__(self, price: float) -> Draft:
         if price == math.inf:
             return Draft("palette", 0.0, self._exact)
         palette, bits = design(*self.summary, price)
-        palette = np.rint(palette * level_size(self.colours)).astype(self.colours.dtype)
+        palette = np.rint(palette * self.unit).astype(self.colours.dtype)
         return self._labelled(palette, bits, price)
 
     def _labelled(self, palette: Array, bits: Floats, price: float) -> Draft:
-        unit = level_size(self.colours)
         labels = np.empty(self.colours.shape[:2], np.uint16)
-        chosen = parallel.each(lambda tile: label(tile, palette / unit, bits, price), self.tiles)
+        chosen = parallel.each(
+            lambda tile: label(tile, palette / self.unit, bits, price), self.tiles
+        )
         for span, part in zip(self.spans, chosen, strict=True):
             labels[span] = part
-        error = squared_error(self.colours, palette.take(labels, axis=0)) / unit**2
+        error = squared_error(self.colours, palette.take(labels, axis=0)) / self.unit**2
         return Draft(
             "palette",
             error,

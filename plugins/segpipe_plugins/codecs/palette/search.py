@@ -13,7 +13,6 @@ from segpipe.arrays import Array, Floats, Ints
 from segpipe.graphcut import band
 from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.grids import grid_edges
-from segpipe_plugins.codecs.method import level_size
 from segpipe_plugins.codecs.survey import novelty, packed
 
 MOST_SHADES = 3000  # The palette is designed on this many colours at most.
@@ -50,9 +49,9 @@ class Shaded(NamedTuple):
     novelty: Floats
 
     @classmethod
-    def of(cls, colours: Array) -> "Shaded":
+    def of(cls, colours: Array, unit: float) -> "Shaded":
         distinct, indices = distinct_colours(colours)
-        distinct = distinct / level_size(colours)
+        distinct = distinct / unit
         novel = novelty(colours)
         shades = Shades(distinct, np.bincount(indices) * 1.0, np.bincount(indices, novel.ravel()))
         return cls(shades, indices.astype(INDEX).reshape(novel.shape), novel)
@@ -73,10 +72,10 @@ def squared_distances(colours: Floats, palette: Floats) -> Floats:
     return np.asarray(cdist(colours, palette, "sqeuclidean"), np.float32)
 
 
-def summarise(parts: list[Shades]) -> tuple[Shades, Floats]:
+def summarise(parts: list[Shades], unit: float) -> tuple[Shades, Floats]:
     """The shades pooled on a lattice, and candidates: each is the worst served so far."""
     shades = Shades(*map(np.concatenate, zip(*parts, strict=True)))
-    width = 1 / 257
+    width = 1 / unit
     while True:
         cells = packed((shades.colours[None] / width + 0.5).astype(np.int64))[0]
         shades = shades.pooled(np.unique(cells, return_inverse=True)[1])

@@ -8,7 +8,7 @@ from segpipe import Energy, groups, parallel
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.coding.arithmetic import Coder, code_signed
 from segpipe.coding.container import damaged
-from segpipe.coding.distortion import squared_error
+from segpipe.coding.distortion import black, squared_error
 from segpipe.coding.tiles import Tile, tiles
 from segpipe_plugins.codecs.method import (
     Coded,
@@ -18,7 +18,6 @@ from segpipe_plugins.codecs.method import (
     code_bounded,
     code_edition,
     finish,
-    level_size,
     readers,
 )
 from segpipe_plugins.codecs.pixels.repeats import MOST_LABELS, by_appearance, code_repeats
@@ -71,11 +70,12 @@ class Layout(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, colours: Array) -> None:
+    def __init__(self, colours: Array, unit: float) -> None:
+        self.unit, self.black = unit, black(colours)
         self.colours, self.spans = colours, tiles(colours.shape)
 
     def _energy(self, span: Tile) -> Energy:
-        return energy_of(self.colours[span] / np.float32(level_size(self.colours)))
+        return energy_of((self.colours[span] - self.black) / np.float32(self.unit))
 
     @cached_property
     def _first_energy(self) -> Energy:
@@ -86,16 +86,18 @@ class Encoder:
         def fit(span: Tile) -> tuple[Layout, Floats]:
             energy = self._first_energy if span == self.spans[0] else self._energy(span)
             labels = by_appearance(regions(energy, min(price, DEAREST)))
-            planes = np.array(energy.fit(groups.by_label(labels))) * level_size(self.colours)
+            planes = np.array(energy.fit(groups.by_label(labels))) * self.unit
+            planes[..., 0] += self.black
             return Layout.of(labels.reshape(self.colours[span].shape[:2]), len(planes)), planes
 
         return self._quantised(parallel.each(fit, self.spans), price)
 
     def _quantised(self, fits: list[tuple[Layout, Floats]], price: float) -> Draft:
-        unit = level_size(self.colours)
         decoded = np.empty_like(self.colours)
         chosen = []
-        step = min(round(STEP_UNIT * unit * math.sqrt(COARSENESS / min(price, DEAREST))), MOST_STEP)
+        step = min(
+            round(STEP_UNIT * self.unit * math.sqrt(COARSENESS / min(price, DEAREST))), MOST_STEP
+        )
         for span, (layout, planes) in zip(self.spans, fits, strict=True):
             chosen.append((layout, _levels(planes, layout, step)))
             layout.draw(chosen[-1][1], step, decoded[span])
@@ -114,7 +116,7 @@ class Encoder:
         def code() -> Coded:
             return finish(parallel.each(write, chosen), labels)
 
-        error = squared_error(self.colours, decoded) / unit**2
+        error = squared_error(self.colours, decoded) / self.unit**2
         return Draft("planes", error, code, partial(self._quantised, fits))
 
 

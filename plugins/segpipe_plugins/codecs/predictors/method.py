@@ -5,7 +5,7 @@ import numpy as np
 from segpipe.arrays import Array, Ints
 from segpipe.coding.arithmetic import code_signed
 from segpipe.coding.container import damaged
-from segpipe_plugins.codecs.method import Draft, Meter, Streams, code_bounded, level_size
+from segpipe_plugins.codecs.method import Draft, Meter, Streams, code_bounded
 from segpipe_plugins.codecs.pixels import table
 from segpipe_plugins.codecs.pixels.frame import framed, inside
 from segpipe_plugins.codecs.pixels.repeats import code_repeats
@@ -19,17 +19,17 @@ MOST_PREDICTORS = 256
 class Encoder:
     """With loss, values are first merged in runs, whose length is where halving stops paying."""
 
-    def __init__(self, colours: Array) -> None:
+    def __init__(self, colours: Array, unit: float) -> None:
+        self.unit = unit
         self.colours, self.counts = colours, histogram(colours)
 
     def __call__(self, price: float) -> Draft:
-        unit = level_size(self.colours)
-        step = math.sqrt(1 + unit**2 * 6 / math.log(2) / price)
+        step = math.sqrt(1 + self.unit**2 * 6 / math.log(2) / price)
         values, indices = merged_values(self.counts, step)
         errors = values.take(indices, mode="clip") - np.arange(len(indices), dtype=float)
         return Draft(
             "predictors",
-            float(self.counts @ errors**2) / unit**2,
+            float(self.counts @ errors**2) / self.unit**2,
             lambda: table.encode(Indexed.by_value(self.colours, step), code_tile),
         )
 

@@ -6,9 +6,12 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from segpipe import Codec, Encoded, Pipeline, parallel
 from segpipe.coding.container import Container, damaged, storable_pixels
+from segpipe.coding.distortion import black
 from segpipe.coding.tiles import Tile, colour_channels, tiles
-from segpipe.files.images import Picture
-from segpipe_plugins.codecs.method import Meter, finish, readers
+from segpipe.files.picture import Picture
+from segpipe_plugins.codecs.choice import PRICES
+from segpipe_plugins.codecs.mdl import Noise, within_raw_size
+from segpipe_plugins.codecs.method import Meter, finish, level_size, readers
 from segpipe_plugins.codecs.regions.search import simplify
 from segpipe_plugins.codecs.regions.stream import decode_tile, encode_tile
 
@@ -28,7 +31,7 @@ class Regions(Codec):
     )
     """The points of its curve, in bits for each unit of distortion."""
     distortion: Literal["squared", "absolute"] = "squared"
-    """Summed over pixels and channels, on a 0 to 255 scale."""
+    """Summed over pixels and channels, on a scale on which the peak is 255."""
     rounds: PositiveInt = 2
     """How many times it alternates between L and J."""
 
@@ -39,11 +42,15 @@ class Regions(Codec):
         pixels = storable_pixels(picture).copy()
         spans, power = tiles(pixels.shape), 2 if self.distortion == "squared" else 1
         labels = np.zeros(pixels.shape[:2], np.int32)
+        every_colour = pixels[..., : colour_channels(pixels.shape[2])]
+        unit, low = level_size(every_colour), black(every_colour)
+        if setting is not None:
+            picture, setting = picture.stripped(), min(max(setting, PRICES[0]), PRICES[1])
 
         def write(span: Tile) -> tuple[Meter, float]:
-            colours = pixels[span][..., : colour_channels(pixels.shape[2])]
-            simple = simplify(colours, setting, power, self.rounds, pipeline)
-            colours[:], labels[span] = simple.pixels, simple.labels
+            colours = every_colour[span]
+            simple = simplify(colours - low, unit, setting, power, self.rounds, pipeline)
+            colours[:], labels[span] = simple.pixels + low, simple.labels
             return encode_tile(pixels[span], simple.labels), simple.description_length
 
         meters, lengths = zip(*parallel.each(write, spans), strict=True)
@@ -51,10 +58,12 @@ class Regions(Codec):
             labels[span] += labels[before].max() + 1
         streams, bits, _ = finish(meters, lambda: labels)
         data = Container.holding(picture, self.name, streams).pack()
-        return Encoded(data, labels, dict(bits), sum(lengths))
+        return within_raw_size(Encoded(data, labels, dict(bits), sum(lengths)), picture)
 
     def decode(self, data: bytes) -> Picture:
         container = Container.unpack(data)
+        if container.codec == Noise.name:
+            return Noise().decode(data)
         spans = tiles((container.height, container.width))
         if len(spans) != len(container.streams):
             raise damaged(f"it has {len(container.streams)} streams for {len(spans)} tiles")

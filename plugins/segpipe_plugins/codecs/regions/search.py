@@ -73,18 +73,17 @@ class OnPalette(AdditiveTerm):
 
 
 def simplify(
-    pixels: Array, price: float | None, power: int, rounds: int, pipeline: Pipeline
+    pixels: Array, unit: float, price: float | None, power: int, rounds: int, pipeline: Pipeline
 ) -> Simplified:
     """Minimise E for (height, width, 1 or 3) pixels.
 
     `price` is lambda, or None to allow no distortion. Distortion is the sum of each channel's
-    difference, on a 0 to 255 scale, to that `power`.
+    difference, in multiples of `unit`, to that `power`.
     """
     if any(set(term.features) - POINTWISE for term in pipeline.data_terms):
         raise SegpipeError(
             "the regions codec needs a data term on colours, not texture or position"
         )
-    unit = np.iinfo(pixels.dtype).max / 255
     sites = Sites.of_image((pixels / unit).astype(np.float32))
     palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, price, power)
     energy = Energy.of(sites, _code(palette, indices, pipeline), pipeline.regularizers)

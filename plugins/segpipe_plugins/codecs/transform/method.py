@@ -18,7 +18,6 @@ from segpipe_plugins.codecs.method import (
     code_bounded,
     code_edition,
     finish,
-    level_size,
     readers,
 )
 from segpipe_plugins.codecs.transform.blocks import BIT_WORTH, code_blocks
@@ -29,7 +28,7 @@ from segpipe_plugins.codecs.transform.shapes import TALL, WIDE, code_shapes
 
 # The header's numbers are integers, in these fractions of one.
 STEP_UNIT, AXIS_UNIT, GAIN_UNIT = 256, 64, 8
-STEPS = 1.0, 1000.0  # On a 0 to 255 scale. With a finer one, planes would not fit 16 bits.
+COARSEST_STEP = 1000.0  # On a 0 to 255 scale. With one finer than 1, planes would not fit 16 bits.
 SAME_SHAPES = 1.12  # The shapes chosen at one step serve for those within this factor of it.
 SAMPLE = 50_000  # Pixels that the axes are judged on.
 
@@ -71,14 +70,18 @@ class Canvas(NamedTuple):
 class Encoder:
     """Drafts one image at any lambda."""
 
-    def __init__(self, colours: Array, diaries: tuple[Ints | None, ...] = (None, None)) -> None:
-        self.colours, self.diaries = colours, diaries
+    def __init__(
+        self, colours: Array, unit: float, diaries: tuple[Ints | None, ...] = (None, None)
+    ) -> None:
+        self.colours, self.unit, self.diaries = colours, unit, diaries
         self.tiles = tiles(colours.shape, ROOT)
         self.means, self.axes = _principal_axes(colours)
         self.splits: dict[tuple[int, int], tuple[int, list[Ints]]] = {}
 
     def __call__(self, price: float) -> Draft:
-        size = np.clip((price * BIT_WORTH) ** -0.5, *STEPS) * level_size(self.colours)
+        # The header's means are coarse, so 16-bit values may lie that much further from them.
+        finest = min(self.unit + _mean_unit(self.colours) // 2 / 255, _mean_unit(self.colours))
+        size = np.clip((price * BIT_WORTH) ** -0.5 * self.unit, finest, COARSEST_STEP * self.unit)
         step = round(size * STEP_UNIT)
         canvas, meters = self.quantise(step)
         fixes = corrections(canvas.planes, canvas.cells)
@@ -88,7 +91,7 @@ class Encoder:
         _code_header(first.coder, header)
         first.book("models")
         _to_colours(header, canvas.planes, fixes, decoded)
-        error = squared_error(self.colours, decoded) / level_size(decoded) ** 2
+        error = squared_error(self.colours, decoded) / self.unit**2
         coded = finish([first, *meters], canvas._replace(planes=np.zeros(0, int)).labels)
         return Draft("transform", error, lambda: coded)
 
@@ -111,7 +114,7 @@ class Encoder:
 
     def planes(self, tile: Tile, step: int) -> Floats:
         """The tile's own planes, in steps. Its padding repeats its last row and column."""
-        colours = self.colours[tile] - (self.means * level_size(self.colours)).astype(np.float32)
+        colours = self.colours[tile] - (self.means * _mean_unit(self.colours)).astype(np.float32)
         rotation = np.linalg.inv(self.axes / AXIS_UNIT * step / STEP_UNIT).astype(np.float32)
         planes = np.tensordot(rotation, colours, (1, 2))
         return np.pad(planes, [(0, 0), *((0, -side % ROOT) for side in colours.shape[:2])], "edge")
@@ -162,11 +165,16 @@ def _code_tile(
 
 def _code_header(coder: Coder, header: Header) -> Header:
     code_edition(coder)
-    step = code_bounded(coder, header.step, STEPS[1] * 257 * STEP_UNIT, "step")[0]
+    step = code_bounded(coder, header.step, COARSEST_STEP * 257 * STEP_UNIT, "step")[0]
     means = code_bounded(coder, header.means, 255, "mean")
     axes = code_bounded(coder, header.axes + AXIS_UNIT, 2 * AXIS_UNIT, "axis") - AXIS_UNIT
     gains = code_bounded(coder, header.gains, 2 * GAIN_UNIT, "gain")
     return Header(int(step), means, axes.reshape(len(means), -1), gains)
+
+
+def _mean_unit(colours: Array) -> int:
+    """The header's means go from 0 to 255 over the whole range of the pixels' type."""
+    return int(np.iinfo(colours.dtype).max // 255)
 
 
 def _principal_axes(colours: Array) -> tuple[Ints, Ints]:
@@ -175,17 +183,17 @@ def _principal_axes(colours: Array) -> tuple[Ints, Ints]:
     steps = (sample[:, 4:] - sample[:, :-4]).reshape(-1, colours.shape[2])
     axes = np.linalg.eigh(steps.T @ steps + np.ones((colours.shape[2],) * 2))[1][:, ::-1]
     axes *= np.where(axes[0] < 0, -AXIS_UNIT, AXIS_UNIT)
-    means = sample.mean(axis=(0, 1)) / level_size(colours)
+    means = sample.mean(axis=(0, 1)) / _mean_unit(colours)
     return np.rint(means).astype(np.int64), np.rint(axes).astype(np.int64)
 
 
 def _to_colours(header: Header, planes: Ints, fixes: Ints, colours: Array) -> None:
     shift = (STEP_UNIT * AXIS_UNIT * GAIN_UNIT * UNIT * FINENESS).bit_length() - 1
-    starts = (2 * header.means * level_size(colours) + 1) << shift - 1
+    starts = (2 * header.means * _mean_unit(colours) + 1) << shift - 1
     factors = header.axes * header.step
     sums = np.empty(colours.shape[1], np.int64)
     pixels = np.empty(colours.shape, np.uint16)
-    top = 255 * level_size(colours)
+    top = 255 * _mean_unit(colours)
     _rotate(planes, fixes, header.gains, factors, starts, shift, top, sums, pixels)
     colours[:] = pixels
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
-from segpipe.files.images import Picture
+from segpipe.files.picture import Picture
 from segpipe.imaging.filters import highest, resize, thumbnail
 from segpipe.imaging.scene import Scene
 

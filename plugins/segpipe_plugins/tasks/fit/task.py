@@ -12,6 +12,7 @@ from segpipe.arrays import Array, Floats
 from segpipe.contracts.task import Row, beside
 from segpipe.files import images, points
 from segpipe.files.disk import as_json, columns_as_csv
+from segpipe.files.picture import Picture
 from segpipe.files.points import Points, as_points
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import as_rgb
@@ -99,7 +100,7 @@ class Fit(Task):
         files = {
             "labels.csv": columns_as_csv(given.points.with_labels(result.labels)),
             "models.json": as_json(result.described_models()),
-            "models.png": images.encode_image(images.Picture(picture)),
+            "models.png": images.encode_image(Picture(picture)),
         } | energy_files(result.history)
         pictures = as_pixels(result.figure(labelled=False)), picture
         return Outcome(files, [row], message, pictures, result.energies())
@@ -148,5 +149,5 @@ def _is_image(data: Any) -> bool:
     return hasattr(data, "getpixel")
 
 
-def _shown(picture: images.Picture) -> Array:
+def _shown(picture: Picture) -> Array:
     return as_rgb(Scene.of(picture).image[..., :3].astype(np.uint8))

@@ -11,8 +11,9 @@ from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.task import Row, beside
 from segpipe.files.disk import as_csv, as_json
-from segpipe.files.images import Picture, as_picture, encode_image, read_image
+from segpipe.files.images import as_picture, encode_image, read_image
 from segpipe.files.labels import encode_labels, read_truths
+from segpipe.files.picture import Picture
 from segpipe.imaging.filters import thumbnail
 from segpipe.imaging.resampling import enlarge, place_boundaries, working_sites
 from segpipe.imaging.scene import ChannelAxis, Scene
@@ -42,6 +43,8 @@ class Segment(Task):
     pixels form no thin regions of their own."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
+    alpha: bool | None = None
+    """Whether the last channel is alpha. By default the file says, or an array's values do."""
     range: tuple[float, float] | None = None
     """The values that count as black and white. By default, judged from the data."""
     mask: Path | None = None
@@ -61,7 +64,7 @@ class Segment(Task):
         picture, mask = data
         mask = self.mask if mask is None else mask
         mask = None if mask is None else as_picture(mask).pixels
-        scene = Scene.of(picture, self.channel_axis, self.range, mask)
+        scene = Scene.of(picture.with_alpha(self.alpha), self.channel_axis, self.range, mask)
         sites = working_sites(scene.image, scene.mask, self.working_size or math.inf, self.sharpen)
         energy = pipeline.energy(sites)
         energy = energy.scaled(self._strength(energy, pipeline))
