@@ -18,6 +18,7 @@ HEAVY = 0.55
 # Among neighbours that suit a site equally, it prefers the heavier edge and then the smaller group.
 LIGHTNESS, CROWDING = 0.1, 0.003
 LARGEST_GROUP = 10
+GOOD_ENOUGH = 0.05  # A neighbour with a lower score ends the search for a better one.
 
 
 class Groups(NamedTuple):
@@ -106,6 +107,8 @@ def _partner(
         score = regret / (weight * factor) + bias
         if score < limit:
             best, best_regret, limit = other, regret, score
+            if score < GOOD_ENOUGH:
+                break
     return best, best_regret
 
 

@@ -22,15 +22,17 @@ PATCH = 80  # in patches of about this many.
 TRIAL_ROUNDS = 20
 
 NEGLIGIBLE = 0.005  # A first sample that promises less than this ends the search.
-NEARBY = 0.02  # Up to this, a sweep with less slack may be enough,
+NEARBY = 0.035  # Up to this, a sweep with less slack may be enough,
 THOROUGH = Effort(sweeps=2, slack=0.25, handicap=0.1, rounds=3, radius=5, most_nodes=0)
-SETTLED = 0.007  # if it gains less than this, and a second sample promises less too.
+SETTLED = 0.008  # if it gains less than this, and a second sample promises less too.
+SECOND_SAMPLE = 2  # That is so many times larger, since one lucky gain can mislead a small one.
 DISTANT = 0.05  # With this share of its deficits uncovered, a sample says nothing.
 
 FOLLOW_UP_WIDTH = 3  # Few moves that a change makes gainful start more edges away than this.
 FOLLOW_UP_SHARE = 8  # A follow-up has at most one site in this many in its network.
 LAST_FOLLOW_UP = 0.001
-STIRRED = 0.003  # Follow-ups that gain this much show that another exact sweep would gain too.
+# Another exact sweep may gain too after one that gains this much, or whose follow-ups gain this.
+UPHEAVAL, STIRRED = 0.12, 0.003
 
 
 def converge(mover: Mover) -> None:
@@ -43,38 +45,38 @@ def come_close(mover: Mover, least: Floats) -> bool:
     """Go on until about 1% is the most that moves could gain. Returns whether none can."""
     problem, energies = mover.problem, np.empty(len(least))
     _site_energies(problem, mover.labels, least, energies)
-    paid = mover.paid()
-    energy = float(energies.sum()) + paid
+    energy = float(energies.sum()) + mover.paid()
     if problem.costs.size > FEW_COSTS and _looks_close(mover, energies, energy):
         return False
+    # With label costs, a change makes moves gainful far beyond the follow-ups' reach.
+    calm = STIRRED if len(problem.label_costs.costs) else UPHEAVAL
     while True:
         gain, further = _sweep_exactly(mover, LAST_FOLLOW_UP * energy)
         energy -= gain + further
-        paid, before = mover.paid(), paid
-        # A label that comes into use or goes out of it changes moves beyond the follow-ups' reach.
-        if further + gain * (paid != before) <= max(STIRRED * energy, 0):
+        if not gain or (gain < calm * energy and further < STIRRED * energy):
             return not gain
 
 
 def _looks_close(mover: Mover, energies: Floats, energy: float) -> bool:
     """Judge by a sample; or, where that finds a little, by another after a thorough sweep."""
 
-    def promise(offset: float) -> float:
-        gain, deficit, uncovered = _trial(mover, energies, offset)
+    def promise(factor: float, offset: float) -> float:
+        gain, deficit, uncovered = _trial(mover, energies, factor, offset)
         distant = uncovered > max(DISTANT * deficit, NEGLIGIBLE * energy)
         return np.inf if distant else gain / energy
 
     if not energies.any() or mover.labels.min() == mover.labels.max():  # There is no boundary.
         return False
-    first = promise(0.25)
+    first = promise(SAMPLE_FACTOR, 0.25)
     if NEGLIGIBLE < first < NEARBY:
-        return mover.sweep(THOROUGH).gain < SETTLED * energy and promise(0.75) < SETTLED
+        calm = mover.sweep(THOROUGH).gain < SETTLED * energy
+        return calm and promise(SECOND_SAMPLE * SAMPLE_FACTOR, 0.75) < SETTLED
     return first <= NEGLIGIBLE
 
 
-def _trial(mover: Mover, energies: Floats, offset: float) -> Outcome:
+def _trial(mover: Mover, energies: Floats, factor: float, offset: float) -> Outcome:
     """Make moves from patches of sites where the energy is, and scale the outcome to all sites."""
-    size = round(SAMPLE_FACTOR * len(energies) ** 0.5)
+    size = round(factor * len(energies) ** 0.5)
     running, patches = energies.cumsum(), -(-size // PATCH)
     centres = np.zeros(len(energies), bool)
     centres[running.searchsorted((np.arange(patches) + offset) / patches * running[-1])] = True

@@ -131,11 +131,17 @@ def _spare(region: Region, site: int, most: float) -> float:
 @step
 def record_switch(
     label_costs: LabelCosts, labels: Ints, ledger: Ledger, alpha: int, sites: Ints
-) -> None:
-    """Count these sites, which still have their old labels, as alpha's."""
-    first, memberships, _ = label_costs
+) -> bool:
+    """Count these sites, which still have their old labels, as alpha's.
+
+    Returns whether a subset has come into use or gone out of it.
+    """
+    (first, memberships, _), toggled = label_costs, False
     for subset in memberships[first[alpha] : first[alpha + 1]]:
+        toggled |= ledger.subsets[subset]["usage"] == 0
         ledger.subsets[subset]["usage"] += len(sites)
     for site in sites:
-        for entry in range(first[labels[site]], first[labels[site] + 1]):
-            ledger.subsets[memberships[entry]]["usage"] -= 1
+        for subset in memberships[first[labels[site]] : first[labels[site] + 1]]:
+            ledger.subsets[subset]["usage"] -= 1
+            toggled |= ledger.subsets[subset]["usage"] == 0
+    return toggled

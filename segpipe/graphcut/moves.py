@@ -22,6 +22,7 @@ from segpipe.graphcut.ledger import (
 )
 from segpipe.graphcut.network import Network, admit, connect, cut, grow, next_size
 from segpipe.graphcut.problem import ROUNDING, Problem, pair_cost
+from segpipe.graphcut.proofs import Proofs, mark
 from segpipe.graphcut.region import (
     ANY_LABEL,
     CHANGED,
@@ -50,7 +51,7 @@ class Effort(NamedTuple):
     sweeps: int = 1  # Every sweep after the first only follows up around what has changed.
     slack: float = 0.0  # The share of its uncut edges that an active site must be able to pay for.
     handicap: float = 0.0  # See `region`.
-    rounds: int = 48  # Of pushes, before the first cut.
+    rounds: int = 64  # Of pushes, before the first cut.
     radius: int = 2  # How many edges, one at least, the network grows by before the first cut.
     most_nodes: int = UNLIMITED  # A network of this size grows no further after its first cut.
 
@@ -77,6 +78,7 @@ class Work(NamedTuple):
     region: Region
     network: Network
     ledger: Ledger
+    proofs: Proofs
 
 
 class Mover:
@@ -91,6 +93,7 @@ class Mover:
             Region.over(len(labels), arcs),
             Network.holding(len(labels) + more_nodes, arcs // 2 + more_arcs),
             Ledger.of(label_costs, labels),
+            Proofs.none(*problem.costs.shape),
         )
         self.flow = maxflow.GraphFloat()
 
@@ -99,7 +102,9 @@ class Mover:
     ) -> Outcome:
         """Make moves for all labels or those in `order`, from all sites or from a `sample`."""
         active = survey(self.problem, self.labels, effort.slack, sample)
-        order = np.arange(len(active.waiting)) if order is None else order
+        if order is None:
+            exact = effort == Effort() and sample is None
+            order = self.work.proofs.lapsed(active) if exact else np.arange(len(active.waiting))
         self.work.schedule[0] = *effort, 0, self.swaps, 0, 0, 0.0, 0.0, 0.0
         schedule = self.work.schedule[0]
         # A best move needs all of its active sites at once, and so does a removable label.
@@ -230,13 +235,17 @@ def _finish(problem: Problem, labels: Ints, active: ActiveSet, work: Work) -> No
     switching = region.queues[0, :count]
     gain = label_gain(problem.label_costs, labels, work.ledger, alpha, switching)
     gain += _local_gain(problem, labels, region, switching)
+    mark(work.proofs.seen[alpha], region.seen[: region.move[0]["seen"]])
     clear(region)
     sizes["sites"] = sizes["connected"] = 0
     if gain > 0:
         schedule["gain"] += gain
-        record_switch(problem.label_costs, labels, work.ledger, alpha, switching)
-        changed = _relabel(problem, labels, region, switching)
-        activate(problem, labels, active, schedule["slack"], region.queues[1, :changed])
+        if record_switch(problem.label_costs, labels, work.ledger, alpha, switching):
+            for word in range(len(work.proofs.changed)):
+                work.proofs.changed[word] = ~np.uint64(0)
+        changed = region.queues[1, : _relabel(problem, labels, region, switching)]
+        mark(work.proofs.changed, changed)
+        activate(problem, labels, active, schedule["slack"], changed)
 
 
 @step

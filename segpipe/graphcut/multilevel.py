@@ -31,7 +31,7 @@ OPENING_SCALE = 8  # Below this, a label that costs something no longer comes in
 COARSE_SCALE = 30  # From this up, and on the coarsest level, the first sweep is exact.
 COARSE = Effort(sweeps=2, rounds=14)
 MIDDLE = Effort(slack=0.4, handicap=0.15, rounds=2, radius=7, most_nodes=0)
-FINEST = Effort(slack=0.45, handicap=0.43, rounds=0, radius=5, most_nodes=0)
+FINEST = Effort(slack=0.5, handicap=0.4, rounds=0, radius=8, most_nodes=0)
 ONE_CUT = Effort(rounds=0, radius=UNLIMITED)
 
 

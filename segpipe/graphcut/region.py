@@ -26,6 +26,7 @@ from segpipe.jit import inline, int64, step
 UNSEEN, SEEN, SWITCHES, CHANGED = -1, -2, -3, -4
 ANY_LABEL = -1
 UNREACHABLE = 1 << 30
+BATCH = 256  # So many sites get all their rounds of pushes at once, while they are in the cache.
 
 MOVE = np.dtype(
     [
@@ -93,17 +94,19 @@ def visit(problem: Problem, labels: Ints, region: Region, site: int, least: floa
 @step
 def push_deficits(problem: Problem, labels: Ints, region: Region, rounds: int) -> None:
     """Move the deficits of the seen sites towards a surplus, by one edge in each round."""
-    queued = 0
-    for site in region.seen[: region.move[0]["seen"]]:
-        region.queues[0, queued] = site
-        queued += region.sites[site]["unary"] < 0
-    for turn in range(rounds):
-        waiting, following = region.queues[turn & 1, :queued], region.queues[~turn & 1]
+    count = region.move[0]["seen"]
+    for start in range(0, count, BATCH):
         queued = int64(0)
-        for site in waiting:
-            queued = _discharge(problem, labels, region, site, following, queued)
-        if not queued:
-            return
+        for site in region.seen[start : min(start + BATCH, count)]:
+            region.queues[0, queued] = site
+            queued += region.sites[site]["unary"] < 0
+        for turn in range(rounds):
+            waiting, following = region.queues[turn & 1, :queued], region.queues[~turn & 1]
+            queued = int64(0)
+            for site in waiting:
+                queued = _discharge(problem, labels, region, site, following, queued)
+            if not queued:
+                break
 
 
 @inline

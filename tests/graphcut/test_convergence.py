@@ -41,6 +41,14 @@ def test_random_energies_come_within_one_percent():
         assert quick <= 1.01 * exact + 1e-9, (seed, description)
 
 
+def test_exact_leaves_no_gain_for_a_fresh_start():
+    for seed in range(3000, 3080):
+        energy, description = random_energy(seed, (400, 3000))
+        first = minimize(**energy, exact=True)
+        again = minimize(**energy, exact=True, start=first.labels)
+        assert float(again.energy) >= float(first.energy) * (1 - 1e-9), (seed, description)
+
+
 def test_two_seeds_give_the_minimum_cut():
     costs, weights, edges, *_ = problems.seeded(data.camera, 0.4, 2, seed=27)
     graph = maxflow.GraphFloat()

@@ -42,9 +42,9 @@ def test_with_no_quality_nothing_is_lost(shape, dtype, codec):
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 40, 3), (70, 1, 1), (67, 70, 3), (3, 1100, 1)])
 def test_a_draft_decodes_with_the_error_that_it_claims(shape, dtype, method):
-    unit = np.iinfo(dtype).max // 255
     for image in extremes(shape, dtype):
-        encoder, back = METHODS[method].Encoder(image, level_size(image)), np.zeros_like(image)
+        unit = level_size(image)
+        encoder, back = METHODS[method].Encoder(image, unit), np.zeros_like(image)
         for price in 1e-6, 0.01, 1e7:
             draft = encoder(price)
             METHODS[method].decode(iter(draft.coded.streams), back)

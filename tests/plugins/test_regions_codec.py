@@ -31,7 +31,7 @@ def test_with_no_distortion_it_is_lossless(shape, dtype):
 def test_a_stream_decodes_to_exactly_j_and_lambda_trades_bits_for_distortion(term, power):
     pipeline, sizes, errors = Plan.of({"extends": "compress", "data_term": term}).first, [], []
     for price in {1: (0.03, 0.1, 0.4), 2: (0.0005, 0.005, 0.05)}[power]:
-        simple, back = simplify(CROP, price, power, 2, pipeline), np.zeros_like(CROP)
+        simple, back = simplify(CROP, 1, price, power, 2, pipeline), np.zeros_like(CROP)
         stream = encode_tile(simple.pixels, simple.labels).coder.finish()
         decode_tile(Meter(Coder.decoder(stream)), back)
         assert np.array_equal(back, simple.pixels)
