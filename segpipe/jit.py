@@ -5,21 +5,17 @@ counts, which would otherwise cost more than the work of a small helper that tak
 arrays, and it halves the time to compile.
 """
 
-import inspect
-import sys
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
-from numba.extending import is_jitted
+
+from segpipe.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,9 +28,17 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's own first imports its whole compiler, a fifth of a short command's time."""
+    """Machine code on disk, under a name that changes with all that is compiled into it.
+
+    numba's own notices a change to the kernel's file only. It also first imports the whole
+    compiler, a fifth of a short command's time.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba looks here just before it compiles, so this is also where the result is saved.
+        name = f"{self._impl.filename_base}-{fingerprint(self._py_func, signature, _OPTIONS)}"
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
@@ -42,8 +46,6 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    # numba notices a change to the kernel's own file only, so name the cache after the others.
-    function.__qualname__ += f"_{sum(map(_checksum, _imported(function.__module__))):x}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No cache folder is writable, so each process compiles anew.
         compiled._cache = _Cache(function)
@@ -74,15 +76,3 @@ def on_first_compile(callback: Callable[[], None]) -> None:
             pass
 
     event.register("numba:compile", FirstCompile())
-
-
-def _imported(module: str) -> set[str]:
-    """The other modules whose compiled functions this one uses, directly or not."""
-    names = vars(sys.modules[module]) if module in sys.modules else {}
-    direct = {value.__module__ for value in names.values() if is_jitted(value)} - {module}
-    return direct.union(*map(_imported, direct))
-
-
-@cache
-def _checksum(module: str) -> int:
-    return zlib.crc32(Path(inspect.getfile(sys.modules[module])).read_bytes())
