@@ -15,6 +15,9 @@ MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
 MOST_DEPTH = 32
 
+_STRING = "tag:yaml.org,2002:str"
+_UNTAGGED = "?"
+
 # What people most often mean where PyYAML's message has these words.
 _CURES = {
     "'\\t'": "indent with spaces, not tabs",
@@ -23,17 +26,24 @@ _CURES = {
 }
 
 
+class _Loader(yaml.BaseLoader):
+    """It guesses no types, so a scalar has a tag only if one is written."""
+
+    DEFAULT_SCALAR_TAG = _UNTAGGED  # type: ignore[misc]
+
+
 @dataclass(frozen=True)
 class Node:
     value: Any  # A dict or a list of nodes, or a scalar.
     where: str  # `file:line`, for messages.
     folder: Path  # What a relative path starts from.
+    text: str | None = None  # An unquoted scalar as it is written: 2024.10 may name a folder.
 
     def error(self, message: object) -> SegpipeError:
         return SegpipeError(f"{self.where}: {message}")
 
     def holding(self, value: Any) -> "Node":
-        return replace(self, value=value)
+        return replace(self, value=value, text=None)
 
     def plain(self) -> Any:
         """The value as ordinary dicts, lists and scalars."""
@@ -57,7 +67,7 @@ class Node:
     def path(self) -> Path:
         if not isinstance(self.value, str | int | float):
             raise self.error(f"expected a path, not {self.plain()!r}")
-        return self.folder / Path(str(self.value)).expanduser()
+        return self.folder / Path(self.text or str(self.value)).expanduser()
 
 
 def from_file(path: Path) -> Node:
@@ -89,7 +99,9 @@ def from_yaml(text: bytes | str, place: str, folder: Path) -> Node:
         if values > MOST_VALUES or depth > MOST_DEPTH:
             raise here.error(f"a config holds at most {MOST_VALUES:,} values, {MOST_DEPTH} deep")
         if isinstance(node, yaml.ScalarNode):
-            return here.holding(node.value if node.style else _scalar(node.value))
+            if node.tag == _STRING or (node.style and node.tag == _UNTAGGED):
+                return here.holding(node.value)
+            return replace(here, value=_scalar(node.value), text=node.value)
         if isinstance(node, yaml.SequenceNode):
             return here.holding([convert(item, item, depth + 1) for item in node.value])
         entries: dict[str, Node] = {}
@@ -104,7 +116,7 @@ def from_yaml(text: bytes | str, place: str, folder: Path) -> Node:
         return here.holding(_with_merged(entries))
 
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, (error.context, error.problem)))
         cures = [f"; {cure}" for words, cure in _CURES.items() if words in problem]

@@ -100,16 +100,40 @@ def _section(section: Node, key: str, registry: Registry) -> tuple[Any, ...]:
 def _instance(plugin: type[P], options: Node) -> P:
     given = options.mapping(f"the options of '{plugin.name}'")
     try:
-        instance = plugin.model_validate(options.plain())
+        instance = _validated(plugin, options)
     except ValidationError as error:
         raise _traced(error, plugin, options) from error
-    paths: dict[str, Any] = {}
+    written: dict[str, Any] = {}
     for key, value in instance:
         if key in given and isinstance(value, Path):
-            paths[key] = given[key].path()
+            written[key] = given[key].path()
         elif key in given and isinstance(value, tuple) and any(isinstance(v, Path) for v in value):
-            paths[key] = tuple(node.path() for node in given[key].each())
-    return instance.model_copy(update=paths)
+            written[key] = tuple(node.path() for node in given[key].each())
+        elif key in given and isinstance(value, str) and value == str(given[key].value):
+            written[key] = given[key].text or value  # pydantic makes the text "1.5" of 1.50.
+    return instance.model_copy(update=written)
+
+
+def _validated(plugin: type[P], options: Node) -> P:
+    """An option that takes a path gets it as written, even if it is like a number."""
+    values = options.plain()
+    try:
+        return plugin.model_validate(values)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] == "path_type":
+                values = _as_written(values, options, problem["loc"])
+        return plugin.model_validate(values)
+
+
+def _as_written(value: Any, node: Node, trail: tuple[int | str, ...]) -> Any:
+    """The node's plain value, with the number at the end of this trail of keys as its text."""
+    if not trail:
+        return node.text if node.text and type(value) in (int, float) else value
+    children = dict(enumerate(node.value)) if isinstance(node.value, list) else node.value
+    if isinstance(children, dict) and trail[0] in children:
+        value[trail[0]] = _as_written(value[trail[0]], children[trail[0]], trail[1:])
+    return value
 
 
 def _traced(error: ValidationError, plugin: type[Plugin], options: Node) -> SegpipeError:

@@ -142,3 +142,21 @@ def test_a_merge_key_brings_in_entries_under_the_mappings_own(plan):
     text = "extends: base.yaml\nvariants:\n  a: &a {seed: 1, solver: kmeans, regularizers: {}}\n"
     second = plan(text + "  b: {seed: 2, <<: *a}\n").pipelines["b"]
     assert (second.seed, second.solver.name) == (2, "kmeans")
+
+
+@pytest.mark.parametrize("name", ["2024.10", "1e3", "-0", "true", "007", "NaN"])
+def test_a_path_that_looks_like_a_number_is_taken_as_written(plan, name):
+    assert [node.path().name for node in plan(f"{BASE}inputs: [{name}]\n").inputs] == [name]
+    Path(name).write_text(BASE)
+    assert plan(f"extends: {name}\n").first.solver.iterations == 3
+
+
+def test_an_option_for_a_path_or_text_is_taken_as_written(plan):
+    task = plan("extends: lines\ntask: {fit: {truth: 1.50, images: [2024.10]}}\n").first.task
+    assert task.truth == "1.50" and task.images == (Path("2024.10").absolute(),)
+    assert plan(BASE, "task.segment.mask=2024.10").first.task.mask.name == "2024.10"
+
+
+def test_a_written_tag_decides_the_type():
+    node = parse_assignment("a=[!!str 1.10, !!str null, !!int '3', '3', 3, 1e-3, null]")[1]
+    assert node.plain() == ["1.10", "null", 3, "3", 3, 0.001, None]
