@@ -25,6 +25,9 @@ from segpipe.files.tables import Table, read_table
 
 SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xyz", ".ply", ".npy"})
 MOST_POINTS = 50_000_000
+# Squared distances, and their sums over all the points, must neither overflow nor underflow.
+LARGEST_COORDINATE = 1e100
+SMALLEST_SPAN = 1e-100
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,22 @@ def as_points(data: Any, wanted: Wanted, chosen: Sequence[str | int] = ()) -> Po
         )
     if not (finite := np.isfinite(values).all(axis=1)).all():
         raise SegpipeError(f"point {finite.argmin()} (from 0) has a value that is NaN or infinite")
+    _check_scale(values)
     return Points(values, dict(zip(names, values.T, strict=True)))
+
+
+def _check_scale(values: Floats) -> None:
+    if max(values.max(), -values.min()) > LARGEST_COORDINATE:
+        point, axis = np.unravel_index(abs(values).argmax(), values.shape)
+        raise SegpipeError(
+            f"point {point} (from 0) has the coordinate {values[point, axis]:.3g}, which is too "
+            f"large to compute with; scale the points to within {LARGEST_COORDINATE:g}"
+        )
+    if 0 < (span := max(map(np.ptp, values.T))) < SMALLEST_SPAN:
+        raise SegpipeError(
+            f"the points span only {span:.3g}, which is too small to compute with; "
+            f"scale them to span at least {SMALLEST_SPAN:g}"
+        )
 
 
 def read_points(path: Path, wanted: Wanted, chosen: Sequence[str | int] = ()) -> Points:

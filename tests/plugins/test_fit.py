@@ -69,6 +69,19 @@ def test_units_origin_order_and_duplicates_change_nothing(preset):
         assert misclassification(fit(moved, preset).labels, expected) < 0.01
 
 
+@pytest.mark.parametrize("preset", SCENES)
+def test_extreme_scales_work_up_to_a_limit_that_is_named(preset):
+    points = SCENES[preset][:, :-1]
+    expected, unit = fit(points, preset).labels, points / abs(points).max()
+    for scale in 1e99, 1e-99:
+        result = fit(unit * scale, preset)
+        assert misclassification(result.labels, expected) < 0.01
+        assert len(result.models) == result.labels.max()
+    for scale, words in (1e200, "too large to compute"), (1e-200, "too small to compute"):
+        with pytest.raises(SegpipeError, match=words):
+            fit(points * scale, preset)
+
+
 @pytest.mark.parametrize("preset", ["lines", "circles", "planes", "homographies", "motions"])
 @pytest.mark.parametrize("count", [40, 500, 8000])
 def test_pure_noise_gives_no_model(preset, count):

@@ -31,6 +31,7 @@ class Fundamental(TwoViews):
         first, second = self.normalisers()
         left, sizes, right = np.linalg.svd(self.shapes_of(model).reshape(3, 3))
         matrix = second.T @ (left[:, :2] * sizes[:2]) @ right[:2] @ first
+        matrix /= abs(matrix).max()  # The norm squares its entries, which may overflow.
         return {"matrix": matrix / np.linalg.norm(matrix)}
 
 
