@@ -61,9 +61,10 @@ def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
     """UTF-8 with a header of every key that any row has."""
     rows = list(rows)
     text = io.StringIO()
-    writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
-    writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    keys = list({key: None for row in rows for key in row})
+    writer = csv.writer(text)
+    writer.writerow(map(_escaped, keys))
+    writer.writerows([_cell(row.get(key)) for key in keys] for row in rows)
     return text.getvalue().encode(errors="backslashreplace")
 
 
@@ -71,8 +72,8 @@ def columns_as_csv(columns: Mapping[str, Any]) -> bytes:
     """The same from named columns, with every digit of their numbers."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    cells = (c.tolist() if isinstance(c, np.ndarray) else map(_cell, c) for c in columns.values())
+    writer.writerow(map(_escaped, columns))
+    cells = map(_column, columns.values())
     writer.writerows(zip(*cells, strict=True))
     return text.getvalue().encode(errors="backslashreplace")
 
@@ -84,10 +85,23 @@ def as_json(value: Any) -> bytes:
     return json.dumps(held, indent=1).encode()
 
 
+def _column(cells: Any) -> Iterable[Any]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        numbers: list[Any] = cells.tolist()
+        return numbers
+    return map(_escaped, cells.tolist() if isinstance(cells, np.ndarray) else cells)
+
+
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        return value if _NUMBER.fullmatch(value) else f"'{value}"
-    return f"{value:.10g}" if isinstance(value, float) else value
+    return f"{value:.10g}" if isinstance(value, float) else _escaped(value)
+
+
+def _escaped(value: Any) -> Any:
+    """Anything but a number is judged by the text that it is written as."""
+    if value is None or isinstance(value, int | float):
+        return value
+    text = str(value)
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text) else text
 
 
 def plain(value: Any) -> Any:

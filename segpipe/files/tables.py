@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from segpipe.arrays import Floats
 from segpipe.errors import SegpipeError
@@ -23,7 +22,7 @@ TOTAL = re.compile(r'"?((grand )?totals?|sum|mean|average):?"?[;\t,| ]', re.IGNO
 TAGGED = re.compile(r"#\w")  # As an id such as #12 is, and a comment seldom.
 USUAL_DECIMAL_MARKS = {";": ",", ",": ".", "|": ".", " ": "."}
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is taken.
+ENCODINGS = ["utf-8", "windows-1252"]  # For a file with no byte order mark, which UTF-16 has.
 MOST_ROWS = 10_000_000  # Each takes some 400 bytes on its way in.
 LONG_NUMBER = 14  # Characters. Only a float that is written in full has more.
 JUDGED = 200  # Rows that the layout is judged on.
@@ -127,12 +126,12 @@ class Body(NamedTuple):
 
 
 def read_table(path: Path) -> Table:
+    from bs4 import UnicodeDammit
+
     data = disk.read(path)
     if data.count(b"\n") > MOST_ROWS:
         raise SegpipeError(f"{path} is too long: a table has at most {MOST_ROWS:,} lines")
-    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
-    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default="")
-    lines = str(text).removeprefix("\ufeff").splitlines()
+    lines = str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).splitlines()
     filled = [place for place, line in enumerate(lines) if line.strip(' \t,;|"')]
     places = [place for place in filled if not COMMENT.match(lines[place])]
     while places and TOTAL.match(lines[places[-1]]):

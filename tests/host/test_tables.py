@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from segpipe import SegpipeError
+from segpipe.files.disk import as_csv, columns_as_csv
 from segpipe.files.points import as_points, encode_ply, read_points
 
 XY = "x", "y"
@@ -116,3 +117,27 @@ def test_clouds_are_read_from_ply_xyz_and_npy(tmp_path):
     np.save(tmp_path / "a.npy", points)
     for path in tmp_path.iterdir():
         assert np.array_equal(read_points(path, ("x", "y", "z")).values, points)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("names", [["Höhe", "Länge"], ["x (µm)", "y²"], ["É", "Ñ"]])
+def test_a_short_table_keeps_its_letters_and_signs_in_each_encoding(tmp_path, names, encoding):
+    minus = "-" if encoding == "cp1252" else "\u2212"
+    text = f"{';'.join(names)}\n{minus}1;2\xa0011,5\n"
+    (path := tmp_path / "points.csv").write_bytes(text.encode(encoding))
+    points = read_points(path, XY)
+    assert list(points.columns) == names and points.values.tolist() == [[-1, 2011.5]]
+
+
+@pytest.mark.parametrize("form", [list, np.array, lambda cells: np.array(cells, object)])
+def test_formulas_are_escaped_in_headings_and_in_any_column(form):
+    cells = ["=1+1", "@sum", "-2.5", "plain"]
+    expected = b"'=name\r\n'=1+1\r\n'@sum\r\n-2.5\r\nplain\r\n"
+    assert columns_as_csv({"=name": form(cells)}) == expected
+    assert as_csv({"=name": cell} for cell in form(cells)) == expected
+
+
+def test_negative_numbers_are_not_escaped_and_keep_their_digits():
+    values = [-1 / 3, -np.inf]
+    for column in values, np.array(values), np.array(values, object):
+        assert columns_as_csv({"x": column}) == b"x\r\n-0.3333333333333333\r\n-inf\r\n"
