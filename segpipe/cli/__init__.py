@@ -15,12 +15,13 @@ INTERRUPTED = 130
 def program() -> int:
     """`main` as a whole process. Sweeping its many modules for garbage would take a fifth of it."""
     gc.set_threshold(RARELY)
-    status = main()
+    status = main(is_program=True)
     gc.freeze()  # Spares the last sweep, at exit.
     return status
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, is_program: bool = False) -> int:
+    """`is_program` says that nothing else runs in this process."""
     parser, commands = parsers()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="segpipe: %(message)s")
@@ -29,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if arguments and arguments[0] in commands:
             # A command's own parser lets options come between its positional arguments.
             options = commands[arguments[0]].parse_intermixed_args(arguments[1:])
+            options.is_program = is_program
             options.command(options)
         elif arguments and not arguments[0].startswith("-"):
             raise SegpipeError(

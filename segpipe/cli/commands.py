@@ -21,7 +21,7 @@ def run(options: argparse.Namespace) -> None:
     from segpipe.runs.runner import execute
 
     settings = options.set + ([f"seed={options.seed}"] if options.seed is not None else [])
-    _announce_compiling()
+    tqdm.monitor_interval = 0  # Its thread has nothing to do here, and would rule out a fork.
     shape = "{percentage:3.0f}%|{bar}| {n:.0f}/{total} jobs, {elapsed} gone, {remaining} to go"
     with tqdm(
         total=1, bar_format=shape, leave=False, disable=None, miniters=0, smoothing=0.05
@@ -41,6 +41,7 @@ def run(options: argparse.Namespace) -> None:
             listener,
             options.jobs,
             options.scheduler,
+            may_fork=options.is_program,
         )
 
 
@@ -151,7 +152,7 @@ def _check_target(path: Path, force: bool, source: Path | None = None) -> None:
 
 def quieten_decoders() -> None:
     """They remark on harmless things, and what matters is an error of ours anyway."""
-    for library in "imagecodecs", "tifffile":
+    for library in "bs4", "imagecodecs", "tifffile":
         logging.getLogger(library).setLevel(logging.CRITICAL)
 
 

@@ -28,11 +28,11 @@ def load(source: Source) -> Node:
     return _extended(from_file(path), (path.resolve(),))
 
 
-def identify(source: Source, pipeline: "Pipeline") -> str:
+def identify(source: Source, pipeline: "Pipeline") -> str | Path:
     """What stays the same when a config's options are edited."""
     if isinstance(source, Mapping):
         return " + ".join(plugin.name for plugin in pipeline.plugins())
-    return str(source) if str(source) in presets() else str(locate(str(source), Path()).resolve())
+    return str(source) if str(source) in presets() else locate(str(source), Path()).resolve()
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -102,7 +102,7 @@ def _extended(node: Node, chain: tuple[Path, ...]) -> Node:
     entries, base = node.mapping("a config"), node.holding({})
     if parent := entries.pop("extends", None):
         try:
-            path = locate(str(parent.plain()), parent.folder)
+            path = locate(parent.text or str(parent.plain()), parent.folder)
         except SegpipeError as error:
             raise parent.error(error) from error
         if path.resolve() in chain:

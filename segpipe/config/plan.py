@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from segpipe.config import layers
 from segpipe.config.nodes import Node
 from segpipe.config.validate import SECTIONS, build, dump
@@ -17,7 +19,7 @@ from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 
 MOST_POINTS = 10_000
-RECORDED_VERSIONS = ("segpipe", "numpy", "scipy", "numba", "PyMaxflow", "pillow")
+RECORDED_VERSIONS = ("segpipe", "numpy", "scipy", "numba", "PyMaxflow", "pillow", "imagecodecs")
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,10 @@ class Plan:
     def pairs(self) -> list[Node]:
         return _entry(self.config, "pairs").each()
 
-    def resolved(self, inputs: Iterable[tuple[Path, ...]], plugins: list[str]) -> dict[str, Any]:
+    def resolved(self, inputs: Iterable[list[str]], plugins: list[str]) -> dict[str, Any]:
         """A config that makes this run again. Each point is a variant, spelled out in full."""
         config: dict[str, Any] = {}
-        for views in inputs:
-            names = [str(path.absolute()) for path in views]
+        for names in inputs:
             if len(names) > 1:
                 config.setdefault("pairs", []).append(names)
             else:
@@ -81,7 +82,9 @@ class Plan:
             config |= dump(self.first)
         else:
             config["variants"] = {name: dump(each) for name, each in self.pipelines.items()}
-        return config | {"versions": {name: version(name) for name in RECORDED_VERSIONS}}
+        versions = {name: version(name) for name in RECORDED_VERSIONS}
+        # OpenCV comes in packages of several names, so the module itself is asked.
+        return config | {"versions": versions | {"opencv": cv2.__version__}}
 
 
 def _entry(config: Node, key: str) -> Node:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from segpipe.blame import cause
 from segpipe.config.plan import Plan
@@ -12,7 +12,10 @@ from segpipe.errors import SegpipeError
 from segpipe.runs import workers
 from segpipe.runs.folder import Record, RunFolder
 from segpipe.runs.parcel import Parcel, Result
-from segpipe.runs.summary import PREVIEWS, Slot, write_config
+from segpipe.runs.slots import Slot
+from segpipe.runs.summary import PREVIEWS, write_config
+
+POLL_SECONDS = 2  # How often the workers are asked after while no job ends.
 
 
 @dataclass(frozen=True)
@@ -28,24 +31,37 @@ class Listener:
 @dataclass
 class Batch:
     plan: Plan
-    paths: list[tuple[Path, ...]]
+    listed: list[Slot]  # What the folder's config names: these jobs, and earlier commands' too.
     folder: RunFolder
     listener: Listener
     records: dict[str, Record]  # For each slot's place; filled in as the jobs end.
     done: int = 0
     kept: int = 0  # Done by an earlier run.
+    died: int = 0
 
     def work(
         self, slots: list[Slot], connect: Callable[[], AbstractContextManager[workers.Workers]]
     ) -> None:
         pending: dict[Future[Result], tuple[Slot, str]] = {}
 
-        def collect(leave: int) -> None:
-            while len(pending) > leave:
-                for future in wait(pending, return_when=FIRST_COMPLETED).done:
-                    error = future.exception()
-                    result = Result(error=cause(error)) if error else future.result()
-                    self._finish(*pending.pop(future), result)
+        def collect(pool: workers.Workers, until_room: bool) -> None:
+            while pending:
+                try:
+                    room = pool.room()
+                finally:  # What has come in is kept, even if the workers are gone.
+                    store_ended()
+                if not pending or (until_room and len(pending) < room):
+                    break
+                ended = wait(pending, POLL_SECONDS, FIRST_COMPLETED).done
+                store_ended()
+                if any(future.cancelled() for future in ended):
+                    raise SegpipeError(pool.lost)
+
+        def store_ended() -> None:
+            for future in [each for each in pending if each.done() and not each.cancelled()]:
+                error = future.exception()
+                result = Result(error=cause(error)) if error else future.result()
+                self._finish(*pending.pop(future), result)
 
         with ExitStack() as stack:
             pool = None
@@ -56,25 +72,42 @@ class Batch:
                 except SegpipeError as error:
                     self._finish(slot, "", Result(error=str(error)))
                     continue
+                record = replace(self.records[slot.place], checksum=parcel.checksum())
+                self.records[slot.place] = record
                 if self.folder.is_done(slot.place, key := parcel.key()):
-                    self.records[slot.place] = self.folder.records[slot.place]
+                    self._keep(record)
                     self.kept += 1
                     continue
                 pool = pool or stack.enter_context(connect())
                 pending[pool.submit(parcel)] = slot, key
-                collect(pool.room() - 1)
-            collect(0)
+                collect(pool, until_room=True)
+            if pool:
+                collect(pool, until_room=False)
         if self.kept:
             self.listener.say(f"{self.kept} of {len(slots)} jobs were done already")
+
+    def _keep(self, blank: Record) -> None:
+        """A job that is done already, though its input may have moved since."""
+        self.folder.amend(
+            replace(
+                self.folder.records[blank.place],
+                input=blank.input,
+                others=blank.others,
+                checksum=blank.checksum,
+                options=blank.options,
+            )
+        )
+        self.records[blank.place] = self.folder.records[blank.place]
 
     def _finish(self, slot: Slot, key: str, result: Result) -> None:
         """A job that fails leaves the files of an earlier success as they are, but not as done."""
         outcome, record = result.outcome, self.records[slot.place]
         if result.error:
             record = replace(record, error=result.error)
+            self.died += result.died
         else:
             if ":config" not in self.folder.records:
-                write_config(self.plan, self.paths, self.folder)
+                write_config(self.plan, self.listed, self.folder)
             files = outcome.files | dict(zip(PREVIEWS, result.previews, strict=False))
             record = replace(
                 record,

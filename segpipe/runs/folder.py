@@ -4,24 +4,29 @@ A record lists its files before they are written, and gets its key after. So a r
 any moment knows its own files, and never takes a job for done that is not.
 """
 
-import itertools
 import json
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from typing import Self
+
+import yaml
+from filelock import FileLock, Timeout
 
 from segpipe.contracts.task import Row
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
 from segpipe.runs.parcel import digest
+from segpipe.runs.paths import relative
 
 CONFIG = "config.yaml"
 RESULTS = "results.csv"
 REPORT = "report.html"
 PLUGINS = "plugins"
 RECORDS = ".segpipe"
-VERSION = 1
+VERSION = 2  # Version 1 has absolute paths, and neither `others` nor `checksum` in a record.
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,9 @@ class Record:
     place: str  # The job's folder, within the run's.
     files: list[str] = field(default_factory=list)  # Within the run's folder.
     key: str = ""  # The parcel's, once all the files are written.
-    input: str = ""  # Its absolute path.
+    input: str = ""  # Its path from the run's folder,
+    others: list[str] = field(default_factory=list)  # and those of its further views.
+    checksum: str = ""  # Of the views, by which they are known after a move.
     options: str = ""  # A digest of them,
     settings: str = ""  # and of those that the command line gave.
     rows: list[Row] = field(default_factory=list)
@@ -45,19 +52,46 @@ def is_run_folder(path: Path) -> bool:
 
 
 class RunFolder:
-    """Created at the first write, so that a run that makes nothing leaves nothing."""
+    """One run's at a time, within `with`. A run that makes nothing leaves nothing."""
 
-    def __init__(self, output: Path | None, name: str, source: str) -> None:
+    def __init__(self, output: Path | None, name: str, source: str | Path) -> None:
         """`source` tells the config apart from others: a preset's name, or a file's path."""
-        self.path, self.source = output or _new_path(name), source
+        now = time.strftime("%Y%m%d-%H%M%S")
+        self.path, self.source = output or Path("runs", f"{name}-{now}"), source
         self.records: dict[str, Record] = {}
-        if self.path.is_file():
+        self.runs_own_config = False
+        self._is_named = output is not None
+        self._version = 0  # That of run.json, or 0 if it is yet to be written.
+        self._own: set[str] = set()
+
+    def __enter__(self) -> Self:
+        if self._is_named and self.path.is_file():
             raise SegpipeError(f"{self.path} is a file; -o names a folder")
-        if is_run_folder(self.path):
-            self._open()
-        elif self.path.is_dir() and any(not p.name.startswith(".") for p in self.path.iterdir()):
+        is_other = self._is_named and self.path.is_dir() and not is_run_folder(self.path)
+        if is_other and any(not path.name.startswith(".") for path in self.path.iterdir()):
             raise SegpipeError(f"{self.path} holds other files; choose a new or empty folder")
-        self._own = {name for record in self.records.values() for name in record.files}
+        with ExitStack() as stack:
+            try:
+                self._lock(stack)
+            except Timeout as error:
+                raise SegpipeError(
+                    f"another run is using {self.path}; wait for it, or choose another folder"
+                ) from error
+            except OSError as error:
+                raise SegpipeError(f"cannot write {self.path}: {error.strerror}") from error
+            if is_run_folder(self.path):
+                self._open()
+            self._release = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._release.close()
+
+    def jobs(self) -> list[Record]:
+        return [record for record in self.records.values() if record.input]
+
+    def views(self, record: Record) -> tuple[Path, ...]:
+        return tuple((self.path / name).resolve() for name in (record.input, *record.others))
 
     def is_done(self, place: str, key: str) -> bool:
         record = self.records.get(place, Record(place))
@@ -72,11 +106,6 @@ class RunFolder:
                 raise SegpipeError(
                     f"{self.path / name} is not this run's; move it, or choose another folder"
                 )
-        if not is_run_folder(self.path):
-            disk.write(
-                self.path / RECORDS / "run.json",
-                json.dumps({"version": VERSION, "config": self.source}).encode(),
-            )
         before = self.records.get(record.place, Record("")).files
         self._note(replace(record, key="", files=sorted({*before, *files})))
         self._own |= files.keys()
@@ -86,6 +115,12 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
         self._note(replace(record, files=sorted(files)))
 
+    def amend(self, record: Record) -> None:
+        """Replace a place's record, and leave its files as they are."""
+        old = self.records.get(record.place, Record(""))
+        if (record := replace(record, files=old.files)) != old:
+            self._note(record)
+
     def refuse_inputs(self, paths: Iterable[Path]) -> None:
         own = self.path.resolve()
         for path in paths:
@@ -94,16 +129,54 @@ class RunFolder:
                     f"the input {path} is inside {self.path}; choose another folder for the results"
                 )
 
+    def _lock(self, stack: ExitStack) -> None:
+        """The system drops the lock when this process ends, so none is ever left stale."""
+        folders = self.path / RECORDS, self.path, *self.path.parents
+        for folder in reversed([each for each in folders if not each.exists()]):
+            stack.callback(_remove_if_empty, folder)
+        if not self._is_named:
+            self.path = _claimed(self.path)
+            stack.callback(_remove_if_empty, self.path)
+            stack.callback(_remove_if_empty, self.path / RECORDS)
+        file = self.path / RECORDS / "lock"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(FileLock(file, timeout=0))
+
+        @stack.callback
+        def tidy() -> None:
+            if not is_run_folder(self.path):
+                with suppress(OSError):  # Windows refuses, and there the release removes it.
+                    file.unlink()
+
     def _note(self, record: Record) -> None:
+        if self._version != VERSION:
+            self._describe()
         self.records[record.place] = record
         disk.write(
             self.path / RECORDS / f"{digest(record.place)}.job", json.dumps(asdict(record)).encode()
         )
 
+    def _describe(self) -> None:
+        """Write run.json, and make the paths in any records of version 1 relative."""
+        source = self.source
+        name = relative(source, self.path) if isinstance(source, Path) else source
+        disk.write(
+            self.path / RECORDS / "run.json",
+            json.dumps({"version": VERSION, "config": name}).encode(),
+        )
+        self._version = VERSION
+        for old in self.jobs():
+            views = list(map(Path, (old.input, *old.others)))
+            if views[0].is_absolute():
+                # A file that has moved keeps its path, whose name it may yet be known by.
+                first, *more = (relative(v, self.path) if v.exists() else str(v) for v in views)
+                self._note(replace(old, input=first, others=more))
+
     def _open(self) -> None:
         try:
             run = json.loads(disk.read(self.path / RECORDS / "run.json"))
-            if run["version"] != VERSION:
+            self._version, source = run["version"], str(run["config"])
+            if self._version > VERSION:
                 raise SegpipeError(
                     f"{self.path} is from a later segpipe; upgrade, or choose another folder"
                 )
@@ -111,18 +184,50 @@ class RunFolder:
                 Record(**json.loads(disk.read(path)))
                 for path in (self.path / RECORDS).glob("*.job")
             )
-            self.records = {record.place: record for record in records}
+            self.records = {record.place: record for record in sorted(records, key=_place)}
+            if self._version == 1:
+                self._recall_pairs()
             if any(_is_outside(name) for record in self.records.values() for name in record.files):
                 raise ValueError
         except (ValueError, TypeError, KeyError) as error:
             raise SegpipeError(
                 f"the records in {self.path / RECORDS} are damaged; choose another folder"
             ) from error
-        if self.source not in (run["config"], str((self.path / CONFIG).resolve())):
+        self._own = {name for record in self.records.values() for name in record.files}
+        if self.source == (self.path / CONFIG).resolve():
+            self.runs_own_config = True
+            self.source = Path(source) if Path(source).is_absolute() else source
+        elif not self._is_source(source):
             raise SegpipeError(
-                f"{self.path} holds the results of another config, {run['config']}; "
-                "choose another folder"
+                f"{self.path} holds the results of another config, {source}; choose another folder"
             )
+        elif isinstance(self.source, Path) and source != relative(self.source, self.path):
+            self._version = 0  # The config has moved, so the next write says where to.
+
+    def _recall_pairs(self) -> None:
+        """Version 1 names a pair's second view in the folder's config only."""
+        with suppress(OSError, yaml.YAMLError, AttributeError):  # It is the user's to edit.
+            pairs = yaml.safe_load((self.path / CONFIG).read_bytes()).get("pairs", [])
+            seconds = {str(Path(first).resolve()): second for first, second in pairs}
+            for record in self.jobs():
+                if record.input in seconds:
+                    self.records[record.place] = replace(record, others=[seconds[record.input]])
+
+    def _is_source(self, recorded: str) -> bool:
+        """A file that is no longer where it was is known by its name."""
+        if isinstance(self.source, str):
+            return self.source == recorded
+        path = (self.path / recorded).resolve()
+        return path == self.source or (not path.exists() and path.name == self.source.name)
+
+
+def _place(record: Record) -> str:
+    return record.place
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _is_outside(name: str) -> bool:
@@ -130,7 +235,15 @@ def _is_outside(name: str) -> bool:
     return path.is_absolute() or ".." in path.parts
 
 
-def _new_path(name: str) -> Path:
-    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    names = (f"{stem}-{repeat}" if repeat > 1 else stem for repeat in itertools.count(1))
-    return next(path for name in names if not (path := Path("runs", name)).exists())
+def _claimed(path: Path) -> Path:
+    """A new folder of this name or a numbered one, which no run at the same moment gets too."""
+    path.parent.mkdir(exist_ok=True)
+    candidate, repeat = path, 1
+    while True:
+        try:
+            candidate.mkdir()
+        except FileExistsError:
+            repeat += 1
+            candidate = path.with_name(f"{path.name}-{repeat}")
+        else:
+            return candidate

@@ -13,6 +13,8 @@ from segpipe.errors import SegpipeError
 from segpipe.runs.folder import is_run_folder
 
 LONGEST_NAME = 100
+# Windows keeps these names for devices, with any extension too.
+DEVICE = re.compile(r"^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))", re.I)
 
 
 PathName = str | PathLike[str]
@@ -82,6 +84,7 @@ def folder_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str
     taken, unique = set(reserved), []
     for name in names:
         name = re.sub(r'[<>:"/\\|?*\x00-\x1f]+', "_", name)[:LONGEST_NAME].strip(" .") or "_"
+        name = DEVICE.sub(r"\1_", name)
         candidate, repeat = name, 1
         while candidate.lower() in taken:
             repeat += 1

@@ -5,7 +5,7 @@ import inspect
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -20,6 +20,7 @@ from segpipe.files import disk
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 from segpipe.report.pictures import preview
+from segpipe.runs.paths import option_paths, renamed
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Parcel:
     def of(
         cls, views: tuple[Path, ...], pipeline: Pipeline, plugins: Mapping[Path, bytes]
     ) -> "Parcel":
-        named = {str(each): beside(each, views[0]) for each in _paths_in(pipeline)}
+        named = {str(each): beside(each, views[0]) for each in option_paths(pipeline)}
         named = {pattern: path for pattern, path in named.items() if path.is_file()}
         return cls(
             dump(pipeline),
@@ -48,7 +49,12 @@ class Parcel:
 
     def key(self) -> str:
         """It changes with the input, the options or the plugins' code, and not with their paths."""
-        return digest(self.config, self.code, *self.plugins.values(), *self.files.values())
+        config = renamed(self.config, {pattern: Path(pattern).name for pattern in self.named})
+        return digest(config, self.code, *self.plugins.values(), *self.files.values())
+
+    def checksum(self) -> str:
+        """Of the input alone."""
+        return digest(*(self.files[view] for view in self.views))
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Result:
     outcome: Outcome = field(default_factory=Outcome)
     previews: tuple[bytes, ...] = ()  # The outcome's pictures, as small JPEG files.
     error: str | None = None
+    died: bool = False  # Whether the error is the end of its process.
 
 
 def perform(parcel: Parcel, progress: Callable[[float], None] = lambda share: None) -> Result:
@@ -70,7 +77,7 @@ def perform(parcel: Parcel, progress: Callable[[float], None] = lambda share: No
             for path, source in parcel.plugins.items():
                 registry.add_source(Path(path), source)
             moved = {pattern: str(copies[path]) for pattern, path in parcel.named.items()}
-            pipeline = build(layers.load(_renamed(parcel.config, moved)), registry)
+            pipeline = build(layers.load(renamed(parcel.config, moved)), registry)
             first, *others = (copies[name] for name in parcel.views)
             outcome = pipeline.task.run(Job(first, pipeline, progress, tuple(others)))
             rows = json.loads(json.dumps(outcome.rows, default=_as_json))
@@ -96,21 +103,6 @@ def _code_of(module: str) -> str:
     top = Path(inspect.getfile(sys.modules[module.partition(".")[0]]))
     files = sorted(top.parent.rglob("*.py")) if top.stem == "__init__" else [top]
     return digest(version("segpipe"), *(path.read_bytes() for path in files))
-
-
-def _paths_in(pipeline: Pipeline) -> Iterator[Path]:
-    for plugin in pipeline.plugins():
-        for _, option in plugin:
-            values = option if isinstance(option, tuple) else [option]
-            yield from (value for value in values if isinstance(value, Path))
-
-
-def _renamed(value: Any, names: dict[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _renamed(item, names) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_renamed(item, names) for item in value]
-    return names.get(value, value) if isinstance(value, str) else value
 
 
 def _as_json(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,15 +11,17 @@ from segpipe.blame import blaming
 from segpipe.config.layers import Source, identify
 from segpipe.config.nodes import Node
 from segpipe.config.plan import Plan
-from segpipe.config.validate import dump
 from segpipe.contracts.task import Row
 from segpipe.errors import SegpipeError
 from segpipe.runs import workers
 from segpipe.runs.batch import Batch, Listener
-from segpipe.runs.folder import Record, RunFolder
+from segpipe.runs.cluster import cluster
+from segpipe.runs.folder import RunFolder
 from segpipe.runs.inputs import PathName, inputs_of
 from segpipe.runs.parcel import digest
-from segpipe.runs.summary import PREVIEWS, Slot, slots_of, write_config, write_summary
+from segpipe.runs.paths import option_paths, without_folders
+from segpipe.runs.slots import Slot, blank_records, earlier_slots, points_of, slots_of
+from segpipe.runs.summary import PREVIEWS, write_config, write_summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,62 +69,50 @@ def execute(
     listener: Listener,
     jobs: int | None,
     scheduler: str | None,
+    may_fork: bool = False,
 ) -> Run:
+    """`may_fork` says that this process is segpipe's own, with no caller's threads in it."""
     if jobs is not None and jobs < 1:
         raise SegpipeError(f"the number of workers must be 1 or more, not {jobs}")
     plan = Plan.of(config, settings)
     paths = inputs_of(plan, inputs)
     name = plan.first.task.name if isinstance(config, Mapping) else Path(config).stem
-    folder = RunFolder(Path(output) if output else None, name, identify(config, plan.first))
-    folder.refuse_inputs(path for views in paths for path in views)
-    slots = slots_of(plan, paths, folder)
-    given = digest([(key, node.plain()) for key, node in settings])
-    records = _blank_records(plan, slots, folder, given)
-    for point, pipeline in list(plan.pipelines.items())[:MOST_SHOWN]:
-        listener.say(f"[{point}]\n{pipeline}" if point else str(pipeline))
 
     def connect() -> AbstractContextManager[workers.Workers]:
         if scheduler:
-            return workers.cluster(scheduler)
+            return cluster(scheduler, listener.say)
         if len(slots) == 1:
-            return workers.here(lambda share: listener.progress(share, 1))
+            return workers.alone(
+                lambda share: listener.progress(share, 1), listener.on_start, may_fork
+            )
         return workers.processes(min(jobs or parallel.cores(), len(slots)), listener.on_start)
 
-    Batch(plan, paths, folder, listener, records).work(slots, connect)
-    failures = [_failure(slot, error) for slot in slots if (error := records[slot.place].error)]
-    result = Run(folder.path)
-    if len(failures) < len(slots) or len(slots) > 1 or folder.records:
-        write_config(plan, paths, folder)
-        with blaming():
-            result.rows, message = write_summary(plan, name, slots, records, folder)
-        listener.say(f"{message}\nResults are in {folder.path}".strip())
-    if failures:
-        more = f" ({len(failures)} of {len(slots)} jobs failed)" if len(slots) > 1 else ""
-        raise SegpipeError(failures[0] + more)
+    with RunFolder(Path(output) if output else None, name, identify(config, plan.first)) as folder:
+        folder.refuse_inputs(path for views in paths for path in views)
+        points = points_of(plan, folder)
+        slots = slots_of(points, paths, folder)
+        given = digest([(key, node.plain()) for key, node in settings])
+        records = blank_records(points, slots, folder, given)
+        listed = earlier_slots(points, slots, folder) + slots
+        for point, pipeline in list(plan.pipelines.items())[:MOST_SHOWN]:
+            listener.say(f"[{point}]\n{pipeline}" if point else str(pipeline))
+        batch = Batch(plan, listed, folder, listener, records)
+        batch.work(slots, connect)
+        errors = [(slot, error) for slot in slots if (error := records[slot.place].error)]
+        result = Run(folder.path)
+        # A lone job's refusal is a mistake on the command line, which leaves no folder.
+        if not errors or len(slots) > 1 or batch.died or folder.records:
+            for slot, error in errors:
+                named = *slot.views, *option_paths(plan.pipelines[slot.point])
+                folder.amend(replace(records[slot.place], error=without_folders(error, named)))
+            write_config(plan, listed, folder)
+            with blaming():
+                result.rows, message = write_summary(plan, name, listed, folder)
+            listener.say(f"{message}\nResults are in {folder.path}".strip())
+    if errors:
+        more = f" ({len(errors)} of {len(slots)} jobs failed)" if len(slots) > 1 else ""
+        raise SegpipeError(_failure(*errors[0]) + more)
     return result
-
-
-def _blank_records(
-    plan: Plan, slots: list[Slot], folder: RunFolder, settings: str
-) -> dict[str, Record]:
-    """An edited config may replace its own results, but another command line may not."""
-    options = {point: digest(dump(pipeline)) for point, pipeline in plan.pipelines.items()}
-    records = {}
-    for slot in slots:
-        new = Record(
-            slot.place,
-            input=str(slot.views[0].resolve()),
-            options=options[slot.point],
-            settings=settings,
-        )
-        old = folder.records.get(slot.place, new)
-        if old.settings != new.settings and old.options != new.options:
-            raise SegpipeError(
-                f"{folder.path} holds results with other options from --set or --seed; "
-                "choose another folder"
-            )
-        records[slot.place] = new
-    return records
 
 
 def _failure(slot: Slot, error: str) -> str:

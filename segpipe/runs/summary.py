@@ -1,8 +1,9 @@
-"""Where each job's files go, and the files that span the jobs."""
+"""The files that span a run's jobs: its config, its table and its report."""
 
 import itertools
-from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
 
 import yaml
 
@@ -10,10 +11,11 @@ from segpipe.config.plan import Plan
 from segpipe.contracts.task import Row
 from segpipe.files import disk
 from segpipe.files.images import read_image
-from segpipe.report.comparison import CURVES
 from segpipe.report.page import page
 from segpipe.runs.folder import CONFIG, PLUGINS, REPORT, RESULTS, Record, RunFolder
 from segpipe.runs.inputs import folder_names
+from segpipe.runs.paths import relative, short_names, with_relative_paths
+from segpipe.runs.slots import Slot
 
 PREVIEWS = "preview-input.jpg", "preview.jpg"
 MOST_COMPARED = 60  # Points in one figure,
@@ -23,51 +25,34 @@ _HEADING = (
 )
 
 
-class Slot(NamedTuple):
-    """One input under one point of the sweep."""
+def write_config(plan: Plan, slots: list[Slot], folder: RunFolder) -> None:
+    """With a copy of each local plugin, which it names in place of the original.
 
-    views: tuple[Path, ...]
-    point: str
-    stem: str
-    place: str
-
-
-def slots_of(plan: Plan, paths: list[tuple[Path, ...]], folder: RunFolder) -> list[Slot]:
-    """An input keeps the folder that an earlier run gave it, and no other input gets that."""
-    known = {r.input: PurePosixPath(r.place).parts[0] for r in folder.records.values() if r.input}
-    stems, seen = {}, set()
-    for number, views in enumerate(paths):
-        if (path := str(views[0].resolve())) in known and path not in seen:
-            stems[number] = known[path]
-        seen.add(path)
-    new = [number for number in range(len(paths)) if number not in stems]
-    reserved = CONFIG, RESULTS, REPORT, PLUGINS, CURVES, *map(str.lower, known.values())
-    stems |= zip(new, folder_names((paths[n][0].stem for n in new), reserved), strict=True)
-    places = [""] if "" in plan.pipelines else folder_names(plan.pipelines)
-    return [
-        Slot(views, point, stems[number], str(PurePosixPath(stems[number], place)))
-        for number, views in enumerate(paths)
-        for point, place in zip(plan.pipelines, places, strict=True)
-    ]
-
-
-def write_config(plan: Plan, paths: list[tuple[Path, ...]], folder: RunFolder) -> None:
-    """With a copy of each local plugin, which it names in place of the original."""
+    It leaves out an earlier input that is gone, which would keep the others from running again.
+    """
     names = [f"{PLUGINS}/{name}.py" for name in folder_names(path.stem for path in plan.plugins)]
-    text = yaml.safe_dump(plan.resolved(paths, names), sort_keys=False, allow_unicode=True)
+    inputs = [
+        [relative(view, folder.path) for view in views]
+        for views in dict.fromkeys(slot.views for slot in slots)
+        if all(view.exists() for view in views)
+    ]
+    config = with_relative_paths(plan.resolved(inputs, names), plan.pipelines.values(), folder.path)
+    text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
     copies = dict(zip(names, plan.plugins.values(), strict=True))
     folder.store(Record(":config"), copies | {CONFIG: (_HEADING + text).encode()})
 
 
 def write_summary(
-    plan: Plan, name: str, slots: list[Slot], records: dict[str, Record], folder: RunFolder
+    plan: Plan, name: str, slots: list[Slot], folder: RunFolder
 ) -> tuple[list[Row], str]:
     """The table, the report, and the task's own files. Gives the rows, and the task's message."""
     rows: list[Row] = []
+    names = short_names({view for slot in slots for view in slot.views})
+    records = {slot.place: _current(folder.records[slot.place]) for slot in slots}
     for slot in slots:
         record = records[slot.place]
-        keys = {"input": str(slot.views[0]), "point": slot.point}
-        keys |= {"second": str(slot.views[1])} if slot.views[1:] else {}
+        keys = {"input": names[slot.views[0]], "point": slot.point}
+        keys |= {"second": names[slot.views[1]]} if slot.views[1:] else {}
         if record.error:
             rows.append(keys | {"error": record.error})
         else:
@@ -83,14 +68,19 @@ def write_summary(
             drawn = [slot for slot in group if _has_previews(records[slot.place])]
             files |= _comparison(drawn, folder, plan.columns)
     gallery = [
-        {"name": str(g[0].views[0]), "jobs": [_shown(slot, records[slot.place]) for slot in g]}
+        {"name": names[g[0].views[0]], "jobs": [_shown(slot, records[slot.place]) for slot in g]}
         for g in inputs
     ]
     report = page(name, gallery, rows, plan.columns, sorted(files))
     folder.store(Record(":summary"), files | {RESULTS: disk.as_csv(rows), REPORT: report})
-    if others := sum(bool(r.input) and r.place not in records for r in folder.records.values()):
+    if others := sum(bool(r.files) and r.place not in records for r in folder.jobs()):
         message += f"\nThe table leaves out {others} jobs of earlier commands; their files stay."
     return rows, message
+
+
+def _current(record: Record) -> Record:
+    """A failure shows none of the files of an earlier success."""
+    return replace(record, files=[]) if record.error else record
 
 
 def _located(row: Row, place: str) -> Row:

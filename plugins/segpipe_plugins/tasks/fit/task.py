@@ -105,8 +105,6 @@ class Fit(Task):
         return Outcome(files, [row], message, pictures, result.energies())
 
     def summarise(self, rows: list[Row]) -> Outcome:
-        from segpipe.report.figures import chart, render
-
         scores = [row["misclassification"] for row in rows if "misclassification" in row]
         alike = len(scores) > 1 and not rows[0]["point"]
         message = f"{np.mean(scores):.2%} misclassified on average" if alike else ""
@@ -116,8 +114,11 @@ class Fit(Task):
             if swept and self.chart in row:
                 name = swept[1]
                 values[float(swept[2])].append(row[self.chart])
-        files = {"chart.png": render(chart(name, str(self.chart), values))} if values else {}
-        return Outcome(files, message=message)
+        if not values:
+            return Outcome(message=message)
+        from segpipe.report.figures import chart, render
+
+        return Outcome({"chart.png": render(chart(name, str(self.chart), values))}, message=message)
 
     def _fitted(self, given: Given, pipeline: Pipeline) -> Fitting:
         settings = Settings(self.distinct, self.working_size, self.join)

@@ -1,0 +1,2 @@
+plugins: length.py
+task: length
