@@ -17,10 +17,15 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads() -> int:
+    """As many as one job may use."""
+    return min(int(os.environ.get(THREADS, 0)) or cores(), MOST_THREADS)
+
+
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     items = list(items)
-    threads = min(len(items), int(os.environ.get(THREADS, 0)) or cores(), MOST_THREADS)
-    if threads < 2:
+    count = min(len(items), threads())
+    if count < 2:
         return list(map(function, items))
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))

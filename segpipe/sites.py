@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from segpipe import parallel
 from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.codebook import typical
 from segpipe.errors import SegpipeError
@@ -97,7 +98,7 @@ class Sites:
         count = min(count + 1, len(self))
         if self._memo.get("nearest", np.empty((1, 0, 0)))[0].shape[1] < count:
             tree = KDTree(self.positions, balanced_tree=False)
-            workers = -1 if len(self) > MANY_POINTS else 1
+            workers = parallel.threads() if len(self) > MANY_POINTS else 1
             self._memo["nearest"] = tree.query(self.positions, range(1, count + 1), workers=workers)
         distances, nearest = self._memo["nearest"]
         return distances[:, :count], nearest[:, :count]
