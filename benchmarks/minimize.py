@@ -1,7 +1,8 @@
 """Time `segpipe.minimize` beside bkgco, the label-cost paper's C++, and PyMaxflow's own expansion.
 
-python benchmarks/minimize.py [main | others | families | other-families | search | small | memory |
-scaling]...
+python benchmarks/minimize.py [PART]...
+
+The parts are main, others, families, other-families, search, small, memory and scaling.
 """
 
 import sys
