@@ -6,7 +6,7 @@ much is left nearby. Deficits that stay uncovered show that the answer hangs on 
 it does between seeds, and then only a whole sweep can tell.
 
 The thresholds are shares of the energy after each site's least cost is taken off. They were chosen
-on the first 700 of `benchmarks/random_energies.py`.
+on the families of `benchmarks/labelling_problems.py` and on random energies with seeds under 3000.
 """
 
 import numpy as np
@@ -32,7 +32,7 @@ FOLLOW_UP_WIDTH = 3  # Few moves that a change makes gainful start more edges aw
 FOLLOW_UP_SHARE = 8  # A follow-up has at most one site in this many in its network.
 LAST_FOLLOW_UP = 0.001
 # Another exact sweep may gain too after one that gains this much, or whose follow-ups gain this.
-UPHEAVAL, STIRRED = 0.12, 0.003
+UPHEAVAL, STIRRED = 0.035, 0.003
 
 
 def converge(mover: Mover) -> None:
