@@ -21,8 +21,9 @@ SAMPLE_FACTOR = 8  # A sample has this many times the square root of the number 
 PATCH = 80  # in patches of about this many.
 TRIAL_ROUNDS = 20
 
-NEGLIGIBLE = 0.005  # A first sample that promises less than this ends the search.
-NEARBY = 0.035  # Up to this, a sweep with less slack may be enough,
+# A first sample ends the search if it gains less than this, and leaves less than this uncovered.
+NEGLIGIBLE, FEW_UNCOVERED = 0.005, 0.1
+NEARBY = 0.035  # Up to this gain, a sweep with less slack may be enough,
 THOROUGH = Effort(sweeps=2, slack=0.25, handicap=0.1, rounds=3, radius=5, most_nodes=0)
 SETTLED = 0.008  # if it gains less than this, and a second sample promises less too.
 SECOND_SAMPLE = 2  # That is so many times larger, since one lucky gain can mislead a small one.
@@ -60,18 +61,18 @@ def come_close(mover: Mover, least: Floats) -> bool:
 def _looks_close(mover: Mover, energies: Floats, energy: float) -> bool:
     """Judge by a sample; or, where that finds a little, by another after a thorough sweep."""
 
-    def promise(factor: float, offset: float) -> float:
+    def trial(factor: float, offset: float) -> tuple[float, float]:
         gain, deficit, uncovered = _trial(mover, energies, factor, offset)
         distant = uncovered > max(DISTANT * deficit, NEGLIGIBLE * energy)
-        return np.inf if distant else gain / energy
+        return np.inf if distant else gain / energy, uncovered / energy
 
     if not energies.any() or mover.labels.min() == mover.labels.max():  # There is no boundary.
         return False
-    first = promise(SAMPLE_FACTOR, 0.25)
-    if NEGLIGIBLE < first < NEARBY:
-        calm = mover.sweep(THOROUGH).gain < SETTLED * energy
-        return calm and promise(SECOND_SAMPLE * SAMPLE_FACTOR, 0.75) < SETTLED
-    return first <= NEGLIGIBLE
+    gain, uncovered = trial(SAMPLE_FACTOR, 0.25)
+    if gain <= NEGLIGIBLE and uncovered <= FEW_UNCOVERED:
+        return True
+    calm = gain < NEARBY and mover.sweep(THOROUGH).gain < SETTLED * energy
+    return calm and trial(SECOND_SAMPLE * SAMPLE_FACTOR, 0.75)[0] < SETTLED
 
 
 def _trial(mover: Mover, energies: Floats, factor: float, offset: float) -> Outcome:
