@@ -1,6 +1,8 @@
 """The short functions. Each builds a pipeline as `segpipe run` does, and writes no file."""
 
-from typing import Any
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from segpipe.arrays import Array
 from segpipe.blame import blaming
@@ -8,38 +10,61 @@ from segpipe.coding.container import Container
 from segpipe.coding.quality import Quality
 from segpipe.config import layers
 from segpipe.config.layers import Source
-from segpipe.config.nodes import from_python
 from segpipe.config.plan import Plan
 from segpipe.contracts.codec import Codec
+from segpipe.contracts.inputs import InMemory
 from segpipe.errors import SegpipeError
 from segpipe.files.images import as_picture
 from segpipe.files.picture import Picture
 from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 
+if TYPE_CHECKING:
+    from segpipe import Depth, Fitting, Prepared, Segmentation, Smoothing
+
+ARRAY_OPTIONS = "mask", "truth", "layers"  # In a config, these name files.
+
 
 @blaming()
-def segment(image: Any, config: Source = "segment", seed: int | None = None, **options: Any) -> Any:
+def segment(
+    image: Any, config: Source = "segment", seed: int | None = None, **options: Any
+) -> "Segmentation":
     """Segment an array, a Pillow image or a file.
 
-    The result has `.labels` (from 1; 0 where masked), `.models` and `.energy`. The seed is the
-    config's unless given, and that is 0 by default. `options` are those of the `segment` task, such
-    as `detail=2`, `regions=10` or `channel_axis=-1`; here `mask` may be an array.
+    `options` are those of the `segment` task, such as `detail=2` or `layers={"depth": array}`, or
+    any that `--set` takes, with `__` for its dots: `regularizers__potts__weight=4`.
     """
-    mask = options.pop("mask", None)
     pipeline = _for_task("segment", config, seed, options)
-    return pipeline.task.apply((as_picture(image), mask), pipeline)
+    return cast("Segmentation", pipeline.task.apply(image, pipeline))
 
 
 @blaming()
-def fit(points: Any, config: Source = "lines", seed: int | None = None, **options: Any) -> Any:
+def prepare(
+    image: Any, config: Source = "segment", seed: int | None = None, **options: Any
+) -> "Prepared":
+    """Build the energy as `segment` does, once, so that it can be solved at several scales."""
+    pipeline = _for_task("segment", config, seed, options)
+    return cast("Prepared", pipeline.task.prepare(image, pipeline))
+
+
+@overload
+def fit(
+    points: Any, config: Literal["curves", "surfaces"], seed: int | None = None, **options: Any
+) -> "Smoothing": ...
+@overload
+def fit(
+    points: Any, config: Source = "lines", seed: int | None = None, **options: Any
+) -> "Fitting": ...
+@blaming()
+def fit(
+    points: Any, config: Source = "lines", seed: int | None = None, **options: Any
+) -> "Fitting | Smoothing":
     """Fit models to rows of coordinates, a file of them, an image's edges, or a tuple of two views.
 
-    The result has `.labels` (from 1; 0 for an outlier), `.models` and `.energy`. `options` are
-    those of the `fit` task.
+    `options` are those of the `fit` task, such as `truth=labels`, or any that `--set` takes.
     """
     pipeline = _for_task("fit", config, seed, options)
-    return pipeline.task.apply(points, pipeline)
+    return cast("Fitting", pipeline.task.apply(points, pipeline))
 
 
 @blaming()
@@ -50,16 +75,16 @@ def stereo(
     min_disparity: float | None = None,
     config: Source = "stereo",
     seed: int | None = None,
-) -> Any:
-    """The `.disparity` of a rectified pair's left view, and which of its pixels are `.occluded`.
+    **options: Any,
+) -> "Depth":
+    """The disparities of a rectified pair's left view. Their range is estimated unless it is given.
 
-    The range is estimated unless it is given.
+    `options` are those of the `stereo` task, such as `truth=array`, or any that `--set` takes.
     """
     ends = {"max_disparity": max_disparity, "min_disparity": min_disparity}
-    given = {key: end for key, end in ends.items() if end is not None}
-    options = {"data_term.disparity": given} if given else {}
+    options |= {f"data_term.disparity.{key}": end for key, end in ends.items() if end is not None}
     pipeline = _for_task("stereo", config, seed, options)
-    return pipeline.task.apply((left, right), pipeline)
+    return cast("Depth", pipeline.task.apply((left, right), pipeline))
 
 
 def encode(
@@ -103,11 +128,7 @@ def decode_picture(data: bytes) -> Picture:
 
 
 def _for_task(task: str, config: Source, seed: int | None, options: dict[str, Any]) -> Pipeline:
-    """An option with no dots in its name is the config's task's."""
-    names = layers.load(config).value.get("task") if options else None
-    own = next(iter(names.value), task) if names else task
-    settings = {key if "." in key else f"task.{own}.{key}": value for key, value in options.items()}
-    pipeline = _pipeline(config, settings | ({} if seed is None else {"seed": seed}))
+    pipeline = _pipeline(config, options | ({} if seed is None else {"seed": seed}))
     if pipeline.task.function not in (task, None):
         raise SegpipeError(
             f"this config is for segpipe.{pipeline.task.function}, not segpipe.{task}"
@@ -115,11 +136,17 @@ def _for_task(task: str, config: Source, seed: int | None, options: dict[str, An
     return pipeline
 
 
-def _pipeline(config: Source, settings: dict[str, Any]) -> Pipeline:
-    nodes = [(key, from_python(value, key.rpartition(".")[2])) for key, value in settings.items()]
-    plan = Plan.of(config, nodes)
+def _pipeline(config: Source, options: dict[str, Any]) -> Pipeline:
+    arrays = {key: _in_memory(options[key]) for key in ARRAY_OPTIONS if key in options}
+    plan = Plan.of(config, layers.keywords(config, options | arrays))
     if len(plan.pipelines) > 1:
         raise SegpipeError(
             f"this config has {len(plan.pipelines)} points to compare; use segpipe.run"
         )
     return plan.first
+
+
+def _in_memory(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _in_memory(each) for name, each in value.items()}
+    return value if value is None or isinstance(value, str | PathLike) else InMemory(value)

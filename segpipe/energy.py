@@ -1,20 +1,28 @@
 """The energy of one input: all that a solver needs, whichever terms make it up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from segpipe import groups
-from segpipe.arrays import Floats, Ints, Matrix
+from segpipe.arrays import Bools, Floats, Ints, Matrix
+from segpipe.capabilities import Background, Prior
 from segpipe.contracts.data_term import DataTerm, Model
-from segpipe.contracts.regularizer import EDGE_WEIGHTS, MODEL_COSTS, Regularizer
-from segpipe.graphcut.checks import amounts, edge_list, one_each, pair_table, subset_of
+from segpipe.contracts.regularizer import MODEL_COSTS, TANGENT_COSTS, Regularizer
+from segpipe.contracts.tangent_term import TangentTerm
+from segpipe.errors import SegpipeError
+from segpipe.graphcut import band, multilevel
+from segpipe.graphcut.checks import amounts, one_each, pair_table, subset_of
 from segpipe.graphcut.graph import INDEX, Graph
 from segpipe.graphcut.problem import EnergyParts, LabelCosts, Problem, Tables, energy_of
 from segpipe.sites import Sites
-from segpipe.terms.pricing import Pricing, pricing_of
+from segpipe.terms.evaluation import Evaluator, evaluator_of
+from segpipe.terms.regularizing import Pairwise, graph_of, named, site_costs_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,34 +34,62 @@ class Energy:
     """
 
     sites: Sites
-    pricing: Pricing
+    evaluator: Evaluator
     regularizers: tuple[Regularizer, ...]
     graph: Graph  # Between cells.
-    strength: float = 1.0  # Multiplies every regularizer; `graph` has it already.
+    strength: float = 1.0  # Multiplies the pairwise and label costs; `graph` has it already.
+    site_costs: Floats | None = None  # (cells, pinned + 1); the last is for any other label.
+    progress: Callable[[float], object] = float  # Takes the share that is done; raises to cancel.
+    _between_tangents: Sequence[Pairwise] = ()
+    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, sites: Sites, term: DataTerm, regularizers: Sequence[Regularizer]) -> "Energy":
         """The energy of a term that has been through `prepare`."""
-        pricing = pricing_of(term, term.samples(sites))
-        return cls(sites, pricing, tuple(regularizers), _graph(sites, regularizers))
+        evaluator = evaluator_of(term, term.samples(sites))
+        pairwise, between_tangents = Pairwise.each(sites, regularizers), []
+        if isinstance(term, TangentTerm):
+            between_tangents = [each for each in pairwise if not each.has_table]
+        elif any(TANGENT_COSTS in each.demands() for each in regularizers):
+            raise SegpipeError(f"{TANGENT_COSTS} need tangents, and '{term.name}' has none")
+        return cls(
+            sites,
+            evaluator,
+            tuple(regularizers),
+            graph_of(len(sites), pairwise),
+            site_costs=site_costs_of(sites, regularizers),
+            _between_tangents=between_tangents,
+        )
 
     def with_term(self, term: DataTerm) -> "Energy":
         """The same regularizers on the same sites, not coarsened, with another data term."""
-        return replace(self, pricing=pricing_of(term, term.samples(self.sites)))
+        return replace(self, evaluator=evaluator_of(term, term.samples(self.sites)), _memo={})
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something about this energy once, at whatever strengths it is solved."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return cast(T, self._memo[key])
 
     @property
     def term(self) -> DataTerm:
-        return self.pricing.term
+        """The data term, as `prepare` returned it."""
+        return self.evaluator.term
 
     @property
     def samples(self) -> Floats:
-        """The term's, for each site."""
-        return self.pricing.samples
+        """The data term's (sites, channels) samples."""
+        return self.evaluator.samples
 
     @property
     def cells(self) -> Ints | None:
         """Each site's cell, once coarsened."""
-        return self.pricing.cells
+        return self.evaluator.cells
+
+    @property
+    def pinned(self) -> int:
+        """How many labels, from the first, have site costs. They must keep their numbers."""
+        return 0 if self.site_costs is None else self.site_costs.shape[1] - 1
 
     def __len__(self) -> int:
         return len(self.graph.first) - 1
@@ -68,7 +104,13 @@ class Energy:
     def coarsen(self, cells: Ints) -> "Energy":
         """The same energy, for labellings that agree within each of these sets of present cells."""
         graph = self.graph.contracted(cells, int(cells.max()) + 1)
-        return replace(self, graph=graph, pricing=self.pricing.coarsened(cells))
+        costs = None if self.site_costs is None else groups.by_label(cells) @ self.site_costs
+        evaluator = self.evaluator.coarsened(cells)
+        return replace(self, graph=graph, evaluator=evaluator, site_costs=costs, _memo={})
+
+    def for_cells_only(self) -> "Energy":
+        """The same, but quicker to coarsen; `of_sites` and `of_cells` may no longer work."""
+        return replace(self, evaluator=self.evaluator.for_cells_only())
 
     def of_sites(self, labels: Ints) -> Ints:
         """A label for each site, from one for each cell."""
@@ -85,12 +127,12 @@ class Energy:
         """Where each cell is."""
         if self.cells is None:
             return self.sites.positions
-        sums = groups.sums(self.pricing.sites_of_cells, self.sites.positions)
+        sums = groups.sums(self.evaluator.sites_of_cells, self.sites.positions)
         return sums / np.bincount(self.cells)[:, None]
 
     def propose(self, members: Matrix) -> list[Model]:
         """Candidates from these groups: one of each kind for each, where it determines one."""
-        return self.pricing.propose(members)
+        return self.evaluator.propose(members)
 
     def refit(self, members: Matrix, models: Sequence[Model]) -> list[Model]:
         """Each model fitted to its group, or as it is if the group determines none."""
@@ -99,82 +141,120 @@ class Energy:
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
         """A model for each group, of the kinds in `like`; or None where it determines none."""
-        return self.pricing.fit(members, like)
+        return self.evaluator.fit(members, like)
 
     def costs(self, members: Matrix, models: Sequence[Model]) -> Floats:
         """Each group's data cost under its own model."""
-        return self.pricing.costs(members, models)
+        return self.evaluator.costs(members, models)
 
     def rough_costs(self, members: Matrix) -> Floats:
         """Each group's data cost under the model fitted to it; exact if the term is additive."""
-        return self.pricing.rough_costs(members)
+        return self.evaluator.rough_costs(members)
 
     def table(self, models: Sequence[Model]) -> Floats:
         """The (cells, models) data costs, less each cell's least, in single precision."""
-        return self.pricing.table(models)
+        return self.evaluator.table(models)
 
     def raw_table(self, models: Sequence[Model]) -> Floats:
         """The (cells, models) data costs as they are, for a small problem."""
-        return self.pricing.raw_table(models)
+        return self.evaluator.raw_table(models)
 
     def site_table(self, models: Sequence[Model], sites: Ints) -> Floats:
         """As `table`, for some of the sites."""
-        return self.pricing.site_table(models, sites)
+        return self.evaluator.site_table(models, sites)
 
     def problem(self, models: Sequence[Model]) -> Problem:
         """The labelling problem over these models, but for a constant."""
-        return Problem(
-            self.table(models), self.graph, self.tables(models), self.label_costs(models)
+        costs = self._with_site_costs(self.table(models), slice(None))
+        return Problem(costs, self.graph, self.tables(models), self.label_costs(models))
+
+    def expand(
+        self, models: Sequence[Model], labels: Ints | None = None, discount: float = 0.0
+    ) -> Ints:
+        """A label for each cell by alpha-expansion, no worse than `labels` if those are given.
+
+        `discount` is a share that is taken off the label costs, for this call only.
+        """
+        problem = self.problem(models)
+        problem.label_costs.costs[:] *= 1 - discount
+        return multilevel.solve(problem, labels)[0]
+
+    def expand_near_boundaries(self, models: Sequence[Model], labels: Ints, width: int) -> Ints:
+        """As `expand` on the sites within `width` of a boundary, with no table for the others."""
+        labels, sites = labels.astype(INDEX), np.arange(len(self))
+        near = band.near_boundaries(self.graph, labels, width) if len(self.graph.heads) else sites
+
+        def costs_of(some: Ints) -> Floats:
+            return self._with_site_costs(self.site_table(models, some), some)
+
+        band.improve_band(self.graph, self.tables(models), labels, len(models), near, costs_of)
+        return labels
+
+    def _with_site_costs(self, table: Floats, cells: Ints | slice) -> Floats:
+        if self.site_costs is not None:
+            table += self.site_costs[cells][:, np.minimum(range(table.shape[1]), self.pinned)]
+        return table
+
+    def background(self, count: float) -> Model | None:
+        """The model of so many outliers, if the data term has one."""
+        return Background(self.term).background(count)
+
+    def are_background(self, models: Sequence[Model]) -> Bools:
+        """Which of the models stand for outliers."""
+        return np.fromiter(map(Background(self.term).is_background, models), bool, len(models))
+
+    def tangent_edges(self) -> Ints:
+        """The (edges, 2) sites between which `tangent_costs` are."""
+        return np.vstack(
+            [np.empty((0, 2), INDEX), *(each.edges for each in self._between_tangents)]
         )
 
+    def tangent_costs(self, tails: Floats, heads: Floats) -> Floats:
+        """Each such edge's cost, from each site's tangent as a first end and as a second."""
+        costs = [
+            weights * regularizer.tangent_costs(self.sites, edges, tails, heads)
+            for regularizer, edges, weights in self._between_tangents
+        ]
+        joined = costs[0] if len(costs) == 1 else np.concatenate([np.empty(0), *costs])
+        return joined if self.strength == 1 else joined * self.strength
+
     def tables(self, models: Sequence[Model]) -> Tables:
+        """The (regularizers, models, models) costs between models, or None if all are Potts."""
         count = len(models)
         tables = [
-            pair_table(each.model_costs(models, self.term), count, _named(each, "model_costs"))
+            pair_table(each.model_costs(models, self.term), count, named(each, "model_costs"))
             for each in self.regularizers
             if MODEL_COSTS in each.demands()
         ]
         return np.stack(tables) if tables else None
 
     def label_costs(self, models: Sequence[Model]) -> LabelCosts:
+        """What it costs to use each model at all, and each subset of them."""
         own, shared = np.zeros(len(models)), []
         for each in self.regularizers:
-            name = _named(each, "label costs")
+            name = named(each, "label costs")
             costs = amounts(each.label_costs(models, self.term, self.sites), name)
             own += one_each(costs, len(models), name, "label")
             shared += [subset_of(subset, len(models), name) for subset in each.subset_costs()]
-        own *= [self.strength * (not self.term.is_background(model)) for model in models]
-        own += amounts(self.term.model_bits(models), f"the model_bits of '{self.term.name}'")
+        own *= self.strength * ~self.are_background(models)
+        own += amounts(Prior(self.term).model_bits(models), f"the model_bits of '{self.term.name}'")
         return LabelCosts.of(own, [(labels, cost * self.strength) for labels, cost in shared])
 
     def evaluate(
         self, models: Sequence[Model], labels: Ints, data: float | None = None
     ) -> EnergyParts:
         """The energy of a label for each cell. `data` is its data cost, if the caller has that."""
-        if data is None:
+        graph, bending = self.graph, 0.0
+        if isinstance(self.term, TangentTerm):
+            tangents = np.asarray(models)[self.of_sites(labels)]
+            data = self.term.own_costs(tangents).sum(dtype=float)
+            bending = float(self.tangent_costs(tangents, tangents).sum())
+            has_table = np.arange(graph.weights.shape[1]) > 0
+            graph = graph._replace(weights=graph.weights * has_table)
+        elif data is None:
             data = self.costs(groups.by_label(labels, len(models)), models).sum()
-        tables = self.tables(models)
-        label_costs = self.label_costs(models)
-        return energy_of(float(data), self.graph, tables, label_costs, labels.astype(INDEX))
-
-
-def _graph(sites: Sites, regularizers: Sequence[Regularizer]) -> Graph:
-    """One column of weights for all the Potts terms, then one for each term with model costs."""
-    pairwise_terms = [each for each in regularizers if EDGE_WEIGHTS in each.demands()]
-    tabled = [each for each in pairwise_terms if MODEL_COSTS in each.demands()]
-    edges: list[Ints] = [np.empty((0, 2), INDEX)]
-    weights = [np.empty((0, 1 + len(tabled)))]
-    column = 0
-    for each in pairwise_terms:
-        edges.append(edge_list(each.edges(sites), len(sites), _named(each, "edges")))
-        name = _named(each, "edge_weights")
-        weights.append(np.zeros((len(edges[-1]), 1 + len(tabled))))
-        given = amounts(each.edge_weights(sites, edges[-1]), name)
-        is_tabled = MODEL_COSTS in each.demands()
-        column += is_tabled
-        weights[-1][:, column * is_tabled] = one_each(given, len(edges[-1]), name, "edge")
-    return Graph.from_edges(len(sites), np.concatenate(edges), np.concatenate(weights))
-
-
-def _named(regularizer: Regularizer, what: str) -> str:
-    return f"the {what} of '{regularizer.name}'"
+        if self.site_costs is not None:
+            data += self.site_costs[np.arange(len(labels)), np.minimum(labels, self.pinned)].sum()
+        tables, label_costs = self.tables(models), self.label_costs(models)
+        parts = energy_of(float(data), graph, tables, label_costs, labels.astype(INDEX))
+        return replace(parts, smoothness=parts.smoothness + bending)

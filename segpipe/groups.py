@@ -7,6 +7,8 @@ from scipy import sparse
 
 from segpipe.arrays import Floats, Ints, Matrix
 
+__all__ = ["by_label", "compact", "from_members", "stacked", "sums"]
+
 
 def by_label(labels: Ints, count: int | None = None) -> Matrix:
     """A row for each label, with a one for each of its sites."""
@@ -36,9 +38,10 @@ def sums(groups: Matrix, values: Matrix) -> Floats:
     return dense
 
 
-def compact(labels: Ints) -> tuple[Ints, Ints]:
-    """The labels in use, and the labelling renumbered to count only those."""
-    used = np.bincount(labels) > 0
+def compact(labels: Ints, pinned: int = 0) -> tuple[Ints, Ints]:
+    """The labels in use or among the first `pinned`, and the labelling renumbered to those."""
+    used = np.bincount(labels, minlength=pinned) > 0
+    used[:pinned] = True
     return np.flatnonzero(used), (np.cumsum(used) - 1).astype(labels.dtype)[labels]
 
 

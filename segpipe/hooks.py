@@ -1,44 +1,49 @@
-"""The five pluggy hooks. Each returns a list of plugin classes."""
+"""The six pluggy hooks. Each returns a list of plugin classes."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pluggy
 
-from segpipe.contracts.codec import Codec
-from segpipe.contracts.data_term import DataTerm
-from segpipe.contracts.regularizer import Regularizer
-from segpipe.contracts.solver import Solver
-from segpipe.contracts.task import Task
+if TYPE_CHECKING:
+    from segpipe import Codec, DataTerm, Feature, Regularizer, Solver, Task
 
 hookspec = pluggy.HookspecMarker("segpipe")
 hookimpl = pluggy.HookimplMarker("segpipe")
+"""Marks a function, such as `segpipe_data_terms`, that returns a file's plugin classes."""
 
 
 @hookspec
-def segpipe_data_terms() -> Sequence[type[DataTerm]]:
-    """Data terms fit a model to weighted samples, and price samples under a model."""
+def segpipe_features() -> "Sequence[type[Feature]]":
+    """Features turn an image into other values for each pixel."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_regularizers() -> Sequence[type[Regularizer]]:
+def segpipe_data_terms() -> "Sequence[type[DataTerm]]":
+    """Data terms fit a model to weighted samples, and give each sample its cost."""
+    raise NotImplementedError
+
+
+@hookspec
+def segpipe_regularizers() -> "Sequence[type[Regularizer]]":
     """Regularizers add pairwise costs or label costs."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_solvers() -> Sequence[type[Solver]]:
+def segpipe_solvers() -> "Sequence[type[Solver]]":
     """Solvers find models and labels."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_codecs() -> Sequence[type[Codec]]:
+def segpipe_codecs() -> "Sequence[type[Codec]]":
     """Codecs turn an image into bytes and back."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_tasks() -> Sequence[type[Task]]:
+def segpipe_tasks() -> "Sequence[type[Task]]":
     """Tasks turn an input into sites, and a solution into files and figures."""
     raise NotImplementedError

@@ -17,6 +17,8 @@ from numba.core.runtime import rtsys
 
 from segpipe.fingerprint import fingerprint
 
+__all__ = ["float32", "inline", "int64", "kernel", "step"]
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Casts for kernels, in which these are plain numbers. A literal or a boolean passed as `int64(x)`

@@ -1,12 +1,14 @@
 """The plugins that one config names, validated and ready to work."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
+from segpipe.contracts.feature import Feature
 from segpipe.contracts.plugin import Plugin
 from segpipe.contracts.regularizer import Regularizer
 from segpipe.contracts.solver import Solution, Solver
@@ -22,12 +24,15 @@ LONGEST_LIST = 6  # That the printed energy spells out.
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A config's plugins, through which a task builds and solves its energy."""
+
     task: Task
     data_terms: tuple[DataTerm, ...]
     regularizers: tuple[Regularizer, ...]
     solver: Solver | None
     codecs: tuple[Codec, ...]
     seed: int
+    features: tuple[Feature, ...] = ()
 
     @property
     def data_term(self) -> DataTerm:
@@ -35,20 +40,32 @@ class Pipeline:
         return summed(self.data_terms)
 
     def plugins(self) -> list[Plugin]:
+        """All of them, with the terms under `one_of` one by one."""
         terms = [
             each
             for term in self.data_terms
             for each in (term.terms if isinstance(term, OneOf) else [term])
         ]
-        return [self.task, *terms, *self.regularizers, *filter(None, [self.solver]), *self.codecs]
+        solvers = filter(None, [self.solver])
+        return [self.task, *self.features, *terms, *self.regularizers, *solvers, *self.codecs]
 
     def energy(self, sites: Sites) -> Energy:
+        """The config's energy on these sites."""
+        sites.offer(self.features)
         return Energy.of(sites, self.data_term.prepare(sites, self.rng()), self.regularizers)
 
-    def solve(self, energy: Energy, start: Solution | None = None) -> Solution:
+    def solve(
+        self,
+        energy: Energy,
+        start: Solution | None = None,
+        progress: Callable[[float], object] | None = None,
+    ) -> Solution:
+        """Run the solver, from an earlier solution if given. `progress` may raise to cancel it."""
         if self.solver is None:
             raise SegpipeError(f"task '{self.task.name}' needs a solver, such as `solver: pearl`")
-        return self.solver.solve(energy, self.rng(), start)
+        return self.solver.solve(
+            replace(energy, progress=progress) if progress else energy, self.rng(), start
+        )
 
     def rng(self) -> np.random.Generator:
         """A fresh generator, so that no result depends on what ran before it."""

@@ -18,24 +18,13 @@ import pluggy
 
 from segpipe import hooks
 from segpipe.blame import cause
-from segpipe.contracts.codec import Codec
-from segpipe.contracts.data_term import DataTerm
 from segpipe.contracts.plugin import Plugin
-from segpipe.contracts.regularizer import Regularizer
-from segpipe.contracts.solver import Solver
-from segpipe.contracts.task import Task
 from segpipe.errors import SegpipeError, suggest
 from segpipe.files import disk
 
 P = TypeVar("P", bound=Plugin)
 
-KINDS: dict[str, type[Plugin]] = {
-    "segpipe_data_terms": DataTerm,
-    "segpipe_regularizers": Regularizer,
-    "segpipe_solvers": Solver,
-    "segpipe_codecs": Codec,
-    "segpipe_tasks": Task,
-}
+HOOKS = [name for name in vars(hooks) if name.startswith("segpipe_")]
 
 # Each plugin class, and the package or file that offers it.
 Offers = dict[type[Plugin], str]
@@ -63,7 +52,7 @@ class Registry:
         return offers
 
     def of_kind(self, kind: Callable[..., P]) -> list[type[P]]:
-        """`kind` is one of the five classes; mypy takes an abstract one only as a callable."""
+        """`kind` is one of the six classes; mypy takes an abstract one only as a callable."""
         return [cast(type[P], plugin) for plugin in self.offers if kind in plugin.__mro__]
 
     def find(self, kind: type[P], name: str) -> type[P]:
@@ -108,7 +97,7 @@ def _local(path: Path, source: bytes) -> Offers:
     if not offers:
         raise SegpipeError(
             f"{path.name} offers no plugin; return its classes from a function named "
-            f"{' or '.join(KINDS)}, marked @segpipe.hookimpl"
+            f"{' or '.join(HOOKS)}, marked @segpipe.hookimpl"
         )
     return offers
 
@@ -133,28 +122,29 @@ def _offered_by(module: object, origin: str) -> Offers:
     manager.add_hookspecs(hooks)
     manager.register(module, origin)
     for hook in dir(module):
-        if hook not in KINDS and manager.parse_hookimpl_opts(module, hook) is not None:
-            raise SegpipeError(f"unknown hook '{hook}'; {suggest(hook, KINDS)}")
+        if hook not in HOOKS and manager.parse_hookimpl_opts(module, hook) is not None:
+            raise SegpipeError(f"unknown hook '{hook}'; {suggest(hook, HOOKS)}")
     offers: Offers = {}
-    for hook, kind in KINDS.items():
+    for hook in HOOKS:
         for classes in getattr(manager.hook, hook)():
-            offers |= dict.fromkeys(_checked(classes, hook, kind), origin)
+            offers |= dict.fromkeys(_checked(classes, hook), origin)
     return offers
 
 
-def _checked(classes: object, hook: str, kind: type[Plugin]) -> Iterable[type[Plugin]]:
+def _checked(classes: object, hook: str) -> Iterable[type[Plugin]]:
+    kind = hook.removeprefix("segpipe_").removesuffix("s").replace("_", " ")
+    contract = kind.title().replace(" ", "")
     if not isinstance(classes, list | tuple) or not all(
-        inspect.isclass(plugin) and issubclass(plugin, kind) for plugin in classes
+        inspect.isclass(plugin) and getattr(plugin, "kind", None) == kind for plugin in classes
     ):
-        raise SegpipeError(f"{hook} must return a list of subclasses of segpipe.{kind.__name__}")
+        raise SegpipeError(f"{hook} must return a list of subclasses of segpipe.{contract}")
     for plugin in classes:
         if not isinstance(getattr(plugin, "name", None), str):
             raise SegpipeError(f'{plugin.__name__} needs a line such as name = "mine"')
-        for method, _ in inspect.getmembers(kind, inspect.isfunction):
+        base = next(base for base in reversed(plugin.__mro__) if "kind" in vars(base))
+        for method, _ in inspect.getmembers(base, inspect.isfunction):
             if not callable(getattr(plugin, method, None)):
-                raise SegpipeError(
-                    f"{plugin.__name__}.{method} must be a method, as in {kind.__name__}"
-                )
+                raise SegpipeError(f"{plugin.__name__}.{method} must be a method, as in {contract}")
         if missing := sorted(plugin.__abstractmethods__):
             raise SegpipeError(f"{plugin.__name__} needs the method {' and '.join(missing)}")
     return cast(Iterable[type[Plugin]], classes)

@@ -1,6 +1,7 @@
 """Sites: the things that get a label, such as pixels, voxels and points."""
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,10 +10,11 @@ import numpy as np
 
 from segpipe import parallel
 from segpipe.arrays import Array, Bools, Floats, Ints
-from segpipe.codebook import typical
+from segpipe.contracts.feature import Feature
 from segpipe.errors import SegpipeError
 from segpipe.grids import grid_edges
-from segpipe.imaging.features import Feature, Features, feature_image
+from segpipe.imaging.kmeans import kmeans_centres
+from segpipe.layers import Layers
 
 T = TypeVar("T")
 
@@ -22,46 +24,78 @@ MANY_POINTS = 20_000  # From here on, threads pay for a search of their neighbou
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """Make them with `of_image` or `of_points`."""
+    """The pixels of an image at the working size, or points. Use `of_image` or `of_points`."""
 
     samples: Floats  # (sites, channels). An image's are on a 0 to 255 scale, in C order.
     image: Floats | None = None  # (..., channels), with nearby values where there is no site.
     mask: Bools | None = None  # Which of the image's pixels are sites, unless all are.
-    second: Floats | None = None  # The other view of a pair, in the image's form.
-    places: Floats | None = None  # The points' positions, unless their samples are.
+    spacing: tuple[float, ...] | None = None  # Between the image's pixels along each axis.
+    _layers: Layers | None = None
+    _places: Floats | None = None  # The points' positions, unless their samples are.
     _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of_image(
-        cls, image: Floats, mask: Bools | None = None, second: Floats | None = None
+        cls,
+        image: Array,
+        mask: Bools | None = None,
+        layers: Mapping[str, Array] | None = None,
+        spacing: Sequence[float] | None = None,
+        working_size: float = math.inf,
+        sharpen: bool = False,
     ) -> "Sites":
-        flat = image.reshape(-1, image.shape[-1])
-        return cls(flat if mask is None else image[mask], image, mask, second)
+        """A (..., channels) image, reduced together with all else to `working_size` pixels."""
+        stack = Layers(image, mask, layers or {}, working_size, sharpen)
+        small = stack["image"]
+        samples = small.reshape(-1, small.shape[-1]) if stack.mask is None else small[stack.mask]
+        if spacing is not None:
+            spacing = tuple((np.divide(image.shape[:-1], stack.shape) * spacing).tolist())
+        return cls(samples, small, stack.mask, spacing, stack)
 
     @classmethod
     def of_points(cls, points: Floats, places: Floats | None = None) -> "Sites":
-        return cls(points, places=places)
+        """(points, coordinates) samples, whose neighbours are found by their `places` if given."""
+        return cls(points, _places=places)
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def layers(self) -> Layers:
+        """Each layer and feature by its name, as an image of the working size."""
+        if self._layers is None:
+            raise SegpipeError("features, layers and pictures need an image, and these are points")
+        return self._layers
+
+    def offer(self, features: Sequence[Feature]) -> None:
+        """Make a config's own features known, beside the installed ones."""
+        if self._layers is not None:
+            self._layers.features.update({feature.name: feature for feature in features})
 
     @cached_property
     def positions(self) -> Floats:
         """(sites, dimensions): a pixel's row and column, or a point's own coordinates."""
         if self.image is None:
-            return self.samples if self.places is None else self.places
-        return self.pick(np.moveaxis(np.indices(self.image.shape[:-1], np.float32), 0, -1))
+            return self.samples if self._places is None else self._places
+        return self.pick(np.moveaxis(np.indices(self.layers.shape, np.float32), 0, -1))
 
     def pick(self, values: Array) -> Array:
-        """The sites' values, from an array that has one for each pixel."""
-        shape = self._image("a value for each pixel").shape[:-1]
-        if self.mask is None:
-            return values.reshape(-1, *values.shape[len(shape) :])
-        return values[self.mask]
+        """The sites' values, from an array that has one for each pixel at the working size."""
+        shape = self.layers.shape
+        if values.shape[: len(shape)] != shape:
+            raise SegpipeError(
+                f"values of shape {values.shape} do not line up with the sites' {shape}; "
+                "give them as one of the task's `layers`, which are reduced with the image"
+            )
+        return (
+            values.reshape(-1, *values.shape[len(shape) :])
+            if self.mask is None
+            else values[self.mask]
+        )
 
     def spread(self, values: Array) -> Array:
         """An array with a value for each pixel: its site's, or zero."""
-        shape = (*self._image("a picture").shape[:-1], *values.shape[1:])
+        shape = (*self.layers.shape, *values.shape[1:])
         if self.mask is None:
             return values.reshape(shape)
         spread = np.zeros(shape, values.dtype)
@@ -75,21 +109,26 @@ class Sites:
         value: T = self._memo[key]
         return value
 
-    def feature_image(self, feature: Feature) -> Floats:
-        image = self._image(f"the feature '{feature}'")
-        return self.remember(feature, lambda: feature_image(feature, image, self.feature_image))
-
-    def features(self, features: Sequence[str]) -> Floats:
-        """(sites, channels) samples made of these features, side by side."""
-        named = tuple(map(Feature, features))
-        if named == (Feature.RGB,):
+    def features(self, names: Sequence[str]) -> Floats:
+        """(sites, channels) samples made of these features or layers, side by side."""
+        if tuple(names) == ("rgb",):
             return self.samples
-        parts = [self.pick(self.feature_image(feature)) for feature in named]
+        parts = [self.pick(self.layers[name]) for name in names]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def typical(self, features: Features, count: int) -> Floats:
-        """Up to `count` cluster centres of these features."""
-        return self.remember((features, count), lambda: typical(self.features(features), count))
+    def units(self, names: Sequence[str]) -> Floats:
+        """For each channel of those samples, the step that is comparable to one level of L*."""
+        if tuple(names) == ("rgb",):
+            return np.ones(self.samples.shape[1], np.float32)
+        widths = [self.layers[name].shape[-1] for name in names]
+        return np.array([self.layers.unit(name) for name in names], np.float32).repeat(widths)
+
+    def centres(self, names: Sequence[str], count: int) -> Floats:
+        """Up to `count` k-means centres of those samples, divided by their `units`."""
+        key = "centres", tuple(names), count
+        return self.remember(
+            key, lambda: kmeans_centres(self.features(names), count, self.units(names))
+        )
 
     def nearest(self, count: int) -> tuple[Floats, Ints]:
         """(sites, up to count + 1): the distances to the nearest sites, itself first; and those."""
@@ -119,16 +158,11 @@ class Sites:
     def _neighbours(self, diagonals: bool) -> Ints:
         if self.image is None:
             return self.near_pairs(NEAREST_POINTS, mutual=False)
-        edges = grid_edges(self.image.shape[:-1], diagonals)
+        edges = grid_edges(self.layers.shape, diagonals)
         if self.mask is None:
             return edges
         numbers = self.spread(np.arange(1, len(self) + 1, dtype=edges.dtype)).ravel()[edges]
         return numbers[(numbers[:, 0] > 0) & (numbers[:, 1] > 0)] - edges.dtype.type(1)
-
-    def _image(self, wanted: str) -> Floats:
-        if self.image is None:
-            raise SegpipeError(f"{wanted} needs an image, and these sites are points")
-        return self.image
 
 
 def in_order(values: Floats, distinct: bool) -> tuple[Floats, Ints]:

@@ -7,11 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
+from segpipe.config.validate import SECTIONS
 from segpipe.errors import SegpipeError, suggest
-from segpipe.registry import KINDS, Registry
+from segpipe.registry import Registry
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_KINDS = {hook.removeprefix("segpipe_").removesuffix("s"): kind for hook, kind in KINDS.items()}
+_KINDS = {key.removesuffix("s"): kind for key, kind in SECTIONS.items()}
 
 
 def scaffold(kind: str, name: str, package: bool) -> dict[Path, bytes]:

@@ -1,9 +1,14 @@
 """Small inputs with two plain parts, for plugins to be checked on."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from segpipe.arrays import Array, Bools, Floats
+from segpipe.capabilities import Coordinates
 from segpipe.contracts.data_term import DataTerm
+from segpipe.contracts.feature import Feature
+from segpipe.pipeline import Pipeline
 from segpipe.sites import Sites
 
 COUNT = 240
@@ -36,10 +41,44 @@ def points(width: int) -> Floats:
     return np.asarray(np.vstack(parts) + rng.normal(0, 0.3, (COUNT, width)))
 
 
-def sites_for(term: DataTerm | None) -> tuple[Sites, Bools]:
-    """Points if the term names their coordinates, or else an image; and which are part one."""
-    if term is not None and (names := term.coordinates()):
-        values = points(8 if "{}" in names[0] else len(names))
-        return Sites.of_points(values, term.locate(values)), np.arange(COUNT) < COUNT // 2
-    sites = Sites.of_image(picture().astype(np.float32), second=second_view().astype(np.float32))
-    return sites, sites.positions[:, 1] < 32
+def round_points(width: int, flattening: float) -> Floats:
+    """Two circles, spheres or ellipses apart from each other."""
+    rng = np.random.default_rng(0)
+    directions = rng.normal(size=(COUNT, width))
+    values = 50 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    values[:, 1] *= flattening
+    values[COUNT // 2 :] += 130
+    return np.asarray(values + rng.normal(0, 0.3, values.shape))
+
+
+class Trial(NamedTuple):
+    """What a plugin is checked among: its config, if any, and the features and layers on offer."""
+
+    pipeline: Pipeline | None
+    features: tuple[Feature, ...]
+    layers: tuple[str, ...] = ()
+
+    def image_sites(self, part: Any = slice(None)) -> Sites:
+        left, right = (view[part].astype(np.float32) for view in (picture(), second_view()))
+        layers = dict.fromkeys(self.layers, left[..., :1]) | {"right": right}
+        sites = Sites.of_image(left, layers=layers)
+        sites.offer(self.features)
+        return sites
+
+    def sites_for(self, term: DataTerm) -> tuple[Sites, Bools]:
+        """An image, or the first points that the term has a model for; and which are part one."""
+        if not (names := Coordinates(term).coordinates()):
+            sites = self.image_sites()
+            return sites, sites.positions[:, 1] < 32
+        width, first = 8 if "{}" in names[0] else len(names), np.arange(COUNT) < COUNT // 2
+        kinds = points(width), round_points(width, 1), round_points(width, 0.6)
+        for values in (each * scale for scale in (1, 0.1, 0.01, 10) for each in kinds):
+            sites = Sites.of_points(values, Coordinates(term).locate(values))
+            prepared = term.prepare(sites, np.random.default_rng(0))
+            if prepared is None or prepared.fit(prepared.samples(sites), first * 1.0) is not None:
+                return sites, first
+        raise UnsuitableError(f"'{term.name}' fits none of the arcs, circles and ellipses on trial")
+
+
+class UnsuitableError(Exception):
+    """No trial input suits a plugin, which may be valid all the same."""

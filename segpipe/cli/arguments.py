@@ -87,7 +87,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     plugins.add_argument("--markdown", action="store_true", help="print the whole reference")
 
     new = add(commands.new)
-    new.add_argument("kind", metavar="KIND", help="data_term, regularizer, solver, codec or task")
+    new.add_argument(
+        "kind", metavar="KIND", help="feature, data_term, regularizer, solver, codec or task"
+    )
     new.add_argument("name", metavar="NAME")
     new.add_argument("--package", action="store_true", help="as a folder that pip can install")
     new.add_argument("--force", action="store_true", help="replace existing files")

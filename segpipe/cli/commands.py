@@ -53,7 +53,7 @@ def encode(options: argparse.Namespace) -> None:
     from segpipe.coding.tiles import colour_channels
     from segpipe.files import disk, images
 
-    if options.output.suffix.lower() in images.SUFFIXES:
+    if options.output.suffix.lower() in images.IMAGE_SUFFIXES:
         raise SegpipeError(f"{options.output} is an image's name; end it in .sgp")
     _check_target(options.output, options.force, options.input)
     _announce_compiling()
@@ -150,7 +150,8 @@ def check(options: argparse.Namespace) -> None:
     from segpipe.authoring import checks
 
     _announce_compiling()
-    print("\n".join(f"{name}: passed" for name in checks.check(options.subject)))
+    for name in checks.check(options.subject):
+        print(name if checks.SKIPPED in name else f"{name}: passed")
 
 
 def schema(options: argparse.Namespace) -> None:

@@ -7,14 +7,17 @@ from collections.abc import Iterator
 
 from pydantic_core import to_jsonable_python
 
+from segpipe.config.validate import SECTIONS
 from segpipe.contracts.plugin import Plugin, meanings
 from segpipe.errors import SegpipeError, suggest
-from segpipe.registry import KINDS, Registry
+from segpipe.registry import Registry
+
+KINDS = [*list(SECTIONS.values())[1:], SECTIONS["task"]]
 
 
 def plugin_list() -> str:
     registry, lines = Registry(), []
-    for kind in KINDS.values():
+    for kind in KINDS:
         lines.append(f"{kind.kind}s")
         for plugin in registry.of_kind(kind):
             origin = "" if registry.offers[plugin] == "segpipe" else f" [{registry.offers[plugin]}]"
@@ -45,7 +48,7 @@ def reference() -> str:
         "",
         "`segpipe plugins --markdown` writes this page from the classes.",
     ]
-    for kind in KINDS.values():
+    for kind in KINDS:
         lines += ["", f"## {kind.kind.capitalize()}s"]
         common = list(_options(kind))
         lines += ["", "Every one has:", *_table(common)] if common else []

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Source = str | PathLike[str] | Mapping[str, Any]
 
-PLUGIN_KEYS = ("task", "data_term", "regularizers", "solver", "codecs")
+PLUGIN_KEYS = ("task", "features", "data_term", "regularizers", "solver", "codecs")
 RUN_KEYS = ("extends", "plugins", "inputs", "pairs", "variants", "sweep", "versions")
 KEYS = (*PLUGIN_KEYS, "seed", *RUN_KEYS)
 
@@ -48,8 +48,8 @@ def locate(name: str, folder: Path) -> Path:
 def overlay(base: Node, top: Node) -> Node:
     """`top` over `base`.
 
-    Data terms, a solver or codecs replace the inherited ones. Regularizers join the inherited ones,
-    option by option, and so does a task of the same name. Plugin files add up.
+    Data terms, a solver or codecs replace the inherited ones. Regularizers and features join the
+    inherited ones option by option, and so does a task of the same name. Plugin files add up.
     """
     config = dict(base.value)
     for key, node in top.mapping("a config").items():
@@ -59,7 +59,7 @@ def overlay(base: Node, top: Node) -> Node:
             node = node.holding(below.each() + node.each())
         elif key in PLUGIN_KEYS:
             node = _by_name(node, key)
-            joins = key == "regularizers" and node.value
+            joins = key in ("regularizers", "features") and node.value
             if joins or (key == "task" and node.value.keys() == (below.value or {}).keys()):
                 node = _merged(below, node)
         elif key in ("inputs", "pairs"):  # Either replaces both.
@@ -88,6 +88,18 @@ def assign(config: Node, key: str, value: Node) -> Node:
     for name in reversed(rest):
         value = value.holding({name: value})
     return config.holding(config.value | {head: _merged(below, value)})
+
+
+def keywords(source: Source, options: Mapping[str, Any]) -> list[tuple[str, Node]]:
+    """Python's keywords as settings. `__` is a dot, and a lone option's name is the task's."""
+    tasks = load(source).value.get("task") if options else None
+    settings = []
+    for word, value in options.items():
+        key = word.replace("__", ".")
+        if "." not in key and key not in KEYS and tasks and tasks.value:
+            key = f"task.{next(iter(tasks.value))}.{key}"
+        settings.append((key, from_python(value, word)))
+    return settings
 
 
 def parse_assignment(text: str) -> tuple[str, Node]:

@@ -1,6 +1,7 @@
 """From a layered config to plugin objects, with each mistake traced to its line."""
 
 import reprlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 from segpipe.config.nodes import Node
 from segpipe.contracts.codec import Codec
 from segpipe.contracts.data_term import DataTerm
+from segpipe.contracts.feature import Feature
 from segpipe.contracts.plugin import Plugin
 from segpipe.contracts.regularizer import Regularizer
 from segpipe.contracts.solver import Solver
@@ -19,9 +21,11 @@ from segpipe.registry import Registry
 from segpipe.terms.competing import OneOf
 
 P = TypeVar("P", bound=Plugin)
+Used = dict[str, bool]  # For each feature and layer, whether an option names it.
 
 SECTIONS: dict[str, type[Plugin]] = {
     "task": Task,
+    "features": Feature,
     "data_term": DataTerm,
     "regularizers": Regularizer,
     "solver": Solver,
@@ -30,9 +34,21 @@ SECTIONS: dict[str, type[Plugin]] = {
 
 
 def build(config: Node, registry: Registry) -> Pipeline:
-    built = {
-        key: _section(config.value.get(key, config.holding({})), key, registry) for key in SECTIONS
-    }
+    features = {feature.name: feature for feature in registry.of_kind(Feature)}
+    used = dict.fromkeys(features, False)  # Validating an option that names one marks it.
+    built = {}
+    for key in SECTIONS:
+        built[key] = _section(config.value.get(key, config.holding({})), key, registry, used)
+        for layer in built[key][0].layer_names() if key == "task" and built[key] else ():
+            if layer in (*features, "image"):
+                raise config.value[key].error(f"'{layer}' is a feature's name; rename the layer")
+            used[layer] = False
+    configured = [feature.name for feature in built["features"]]
+    for name, feature in features.items():
+        # A plugin of the same file may read a feature that no option names.
+        local = registry.offers[feature].endswith(".py") and not required_options(feature)
+        if name not in configured and (used[name] or local):
+            built["features"] += (_instance(feature, config.holding({}), used),)
     for key in ("task", "solver"):
         if len(built[key]) > 1:
             names = " and ".join(plugin.name for plugin in built[key])
@@ -53,6 +69,7 @@ def build(config: Node, registry: Registry) -> Pipeline:
         next(iter(built["solver"]), None),
         built["codecs"],
         _seed(config),
+        built["features"],
     )
     _check_solver(pipeline, config, registry)
     return pipeline
@@ -60,8 +77,9 @@ def build(config: Node, registry: Registry) -> Pipeline:
 
 def dump(pipeline: Pipeline) -> dict[str, Any]:
     """A config that builds this pipeline again, with every option spelled out."""
-    sections = {
+    sections: dict[str, Sequence[Plugin]] = {
         "task": [pipeline.task],
+        "features": [each for each in pipeline.features if type(each).model_fields],
         "data_term": pipeline.data_terms,
         "regularizers": pipeline.regularizers,
         "solver": [pipeline.solver] if pipeline.solver else [],
@@ -75,16 +93,21 @@ def dump(pipeline: Pipeline) -> dict[str, Any]:
     return config | {"seed": pipeline.seed}
 
 
+def required_options(plugin: type[Plugin]) -> list[str]:
+    return [field.alias or key for key, field in plugin.model_fields.items() if field.is_required()]
+
+
 def _entry(plugin: Plugin) -> dict[str, Any]:
     if isinstance(plugin, OneOf):
         return {plugin.name: list(map(_entry, plugin.terms))}
     return {plugin.name: plugin.model_dump(mode="json", by_alias=True)}
 
 
-def _section(section: Node, key: str, registry: Registry) -> tuple[Any, ...]:
+def _section(section: Node, key: str, registry: Registry, used: Used) -> tuple[Any, ...]:
     plugins: list[Plugin] = []
     for name, options in section.value.items():
-        kinds = _section(options, key, registry) if (key, name) == ("data_term", "one_of") else None
+        competing = (key, name) == ("data_term", "one_of")
+        kinds = _section(options, key, registry, used) if competing else None
         try:
             if kinds is not None:
                 plugins.append(OneOf.among(kinds))
@@ -93,14 +116,14 @@ def _section(section: Node, key: str, registry: Registry) -> tuple[Any, ...]:
         except SegpipeError as error:
             raise options.error(error) from error
         if options.value is not None:
-            plugins.append(_instance(plugin, options))
+            plugins.append(_instance(plugin, options, used))
     return tuple(plugins)
 
 
-def _instance(plugin: type[P], options: Node) -> P:
+def _instance(plugin: type[P], options: Node, used: Used) -> P:
     given = options.mapping(f"the options of '{plugin.name}'")
     try:
-        instance = _validated(plugin, options)
+        instance = _validated(plugin, options, used)
     except ValidationError as error:
         raise _traced(error, plugin, options) from error
     written: dict[str, Any] = {}
@@ -109,21 +132,24 @@ def _instance(plugin: type[P], options: Node) -> P:
             written[key] = given[key].path()
         elif key in given and isinstance(value, tuple) and any(isinstance(v, Path) for v in value):
             written[key] = tuple(node.path() for node in given[key].each())
+        elif key in given and isinstance(value, dict):
+            nodes = given[key].value
+            written[key] = value | {k: nodes[k].path() for k in value if isinstance(value[k], Path)}
         elif key in given and isinstance(value, str) and value == str(given[key].value):
             written[key] = given[key].text or value  # pydantic makes the text "1.5" of 1.50.
     return instance.model_copy(update=written)
 
 
-def _validated(plugin: type[P], options: Node) -> P:
+def _validated(plugin: type[P], options: Node, used: Used) -> P:
     """An option that takes a path gets it as written, even if it is like a number."""
     values = options.plain()
     try:
-        return plugin.model_validate(values)
+        return plugin.model_validate(values, context=used)
     except ValidationError as error:
         for problem in error.errors():
             if problem["type"] == "path_type":
                 values = _as_written(values, options, problem["loc"])
-        return plugin.model_validate(values)
+        return plugin.model_validate(values, context=used)
 
 
 def _as_written(value: Any, node: Node, trail: tuple[int | str, ...]) -> Any:
@@ -192,12 +218,12 @@ def _check_solver(pipeline: Pipeline, config: Node, registry: Registry) -> None:
     if (solver := pipeline.solver) is None:
         return
     node = config.value["solver"]
-    for term in pipeline.data_terms:
-        if missing := [method for method in solver.needs if not term.offers(method)]:
-            raise node.error(
-                f"solver '{solver.name}' needs a data term with {' and '.join(missing)}(), "
-                f"which '{term.name}' lacks"
-            )
+    if missing := [method for method in solver.needs if not pipeline.data_term.offers(method)]:
+        names = " + ".join(f"'{term.name}'" for term in pipeline.data_terms)
+        raise node.error(
+            f"solver '{solver.name}' needs a data term with {' and '.join(missing)}(), "
+            f"which {names} lacks"
+        )
     demands = set().union(*(regularizer.demands() for regularizer in pipeline.regularizers))
     for regularizer in pipeline.regularizers:
         if unmet := sorted(regularizer.demands() - solver.handles):

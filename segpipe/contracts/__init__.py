@@ -1,1 +1,1 @@
-"""The five kinds of plugin. Each file is the reference for writing one."""
+"""The six kinds of plugin. Each file is the reference for writing one."""

@@ -2,26 +2,31 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Matrix
+from segpipe.contracts.feature import Features
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError
-from segpipe.imaging.features import Feature, Features
 from segpipe.sites import Sites
 
 Model = Any
+"""Whatever a data term's `fit` returns."""
 
 
 class DataTerm(Plugin):
-    """Write `fit` and `costs`; every other method has a default that builds on those two."""
+    """Write `fit` and `costs`; the other methods have defaults that build on those two.
+
+    A term may add any of the methods in `segpipe.capabilities`, which some solvers need.
+    """
 
     kind: ClassVar[str] = "data term"
 
-    features: Features = (Feature.RGB,)
-    """An image's samples: rgb, lab, grey, chroma, texture or position, or a list of them."""
+    features: Features = ("rgb",)
+    """What a pixel's sample is made of: the name of a feature or a layer, or a list of them. Each
+    has its own units: `rgb` runs from 0 to 255, and `grey` is L* from 0 to 100."""
 
     @abstractmethod
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
@@ -35,26 +40,19 @@ class DataTerm(Plugin):
         """Each sample's cost in bits. It may be `inf`, but never NaN."""
 
     def samples(self, sites: Sites) -> Floats:
-        """The samples that this term fits and prices."""
+        """The samples that this term fits and evaluates."""
         return sites.features(self.features)
 
     def prepare(self, sites: Sites, rng: np.random.Generator) -> "DataTerm":
-        """A look at the whole input first. Returns the term to use on it, and leaves `self` be."""
+        """The term to use on this input, after a look at all of it.
+
+        Leave `self` as it is: return `self.model_copy()`, with what you found in typed attributes
+        whose names start with an underscore.
+        """
         return self
 
-    def knowing(self, **found: Any) -> Self:
-        """For `prepare` to return: a copy with what it found in its `state`."""
-        term = self.model_copy()
-        vars(term)["_state"] = found
-        return term
-
-    @property
-    def state(self) -> dict[str, Any]:
-        state: dict[str, Any] = vars(self).get("_state", {})
-        return state
-
     def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
-        """The (sites, models) costs. Override it where pricing models together is quicker."""
+        """The (sites, models) costs. Override it where evaluating models together is quicker."""
         table = np.empty((len(models), len(samples)))
         for row, model in zip(table, models, strict=True):
             costs = np.asarray(self.costs(model, samples))
@@ -79,78 +77,11 @@ class DataTerm(Plugin):
         """The model as `models.json` shows it. Arrays, records and dataclasses need no help."""
         return model
 
-    def fit_many(
-        self, samples: Floats, weights: Floats, like: Sequence[Model] | None = None
-    ) -> list[Model | None]:
-        """A model for each row of weights. Override it where fitting together is quicker.
-
-        `like` has the models that are being refitted, if there are any.
-        """
-        return [self.fit(samples[row > 0], row[row > 0]) if row.any() else None for row in weights]
-
-    def propose(self, samples: Floats, weights: Floats) -> list[Model]:
-        """Any number of candidates, from (groups, sites) weights."""
-        return [model for model in self.fit_many(samples, weights) if model is not None]
-
-    def model_bits(self, models: Sequence[Model]) -> Floats:
-        """What each model costs in itself, such as -log2 of its prior. It is a label cost."""
-        return np.zeros(len(models))
-
-    def share_weight(self) -> float:
-        """How far its costs include -log2 of a model's share of the sites, which EM would add."""
-        return 0.0
-
-    # What a term on points may add. Solvers name what they need of these.
-
-    def coordinates(self) -> tuple[str, ...] | None:
-        """The columns that it takes from a table. `{}` in them stands for each frame's number."""
-        return None
-
-    def locate(self, points: Floats) -> Floats:
-        """Positions for the points, in which near ones are likely to share a model."""
-        return points
-
-    def sample_size(self) -> int:
-        """The fewest samples that determine a model."""
-        return 4
-
-    def residuals(self, model: Model, samples: Floats) -> Floats:
-        """Each sample's distance from the model, in the samples' units."""
-        raise NotImplementedError
-
-    def residual_table(self, models: Sequence[Model], samples: Floats) -> Floats:
-        return np.column_stack([self.residuals(model, samples) for model in models])
-
-    def hough_point(self, model: Model) -> Floats:
-        """The model as a point, at about unit distance from the most unlike model."""
-        raise NotImplementedError
-
-    def outline(self, model: Model) -> Floats:
-        """The (x, y) corners of a line that draws the model."""
-        raise NotImplementedError
-
-    def loosened(self, models: Sequence[Model]) -> "DataTerm | None":
-        """A term to start again with, if these models show that it allowed too little noise."""
-        return None
-
-    # For `one_of` and the outliers under it.
-
-    def background(self, count: float) -> Model | None:
-        """The model of so many outliers, if the term has one."""
-        return None
-
-    def is_background(self, model: Model) -> bool:
-        return False
-
-    def kind_of(self, model: Model) -> tuple["DataTerm", Model]:
-        """The term that a model belongs to, and its form there."""
-        return self, model
-
 
 class AdditiveTerm(DataTerm):
     """A term whose fit and cost depend on a set of samples only through the sum of a statistic.
 
-    Solvers then fit and price whole regions without going back to their samples. Write the three
+    Solvers then fit and evaluate whole regions without going back to their samples. Write the three
     methods below in place of `fit` and `costs`. Each works on many rows at once.
     """
 

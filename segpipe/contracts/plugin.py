@@ -3,6 +3,7 @@
 import ast
 import inspect
 import textwrap
+from functools import cache
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -56,5 +57,10 @@ class Plugin(Options):
 
     def offers(self, method: str) -> bool:
         """Whether this plugin has a method of its own by that name, beyond its contract's."""
-        owner = next((base for base in type(self).__mro__ if method in vars(base)), None)
-        return owner is not None and "kind" not in vars(owner)
+        return _adds(type(self), method)
+
+
+@cache
+def _adds(plugin: type, method: str) -> bool:
+    owner = next((base for base in plugin.__mro__ if method in vars(base)), None)
+    return owner is not None and "kind" not in vars(owner)

@@ -15,6 +15,7 @@ EDGE_WEIGHTS = "pairwise costs"
 MODEL_COSTS = "costs between models"
 TANGENT_COSTS = "costs between tangents"
 LABEL_COSTS = "label costs"
+SITE_COSTS = "costs for labels at sites"
 NUMBERED_LABELS = "costs for labels by number"
 
 
@@ -51,6 +52,14 @@ class Regularizer(Plugin):
         """(labels from 0, cost) for each subset that is paid for once if any of it is used."""
         return []
 
+    def site_costs(self, sites: Sites) -> Floats:
+        """The (sites, K) costs of the first K labels, such as seeds or -log2 of probabilities.
+
+        `inf` forbids a label. These labels are pinned: they keep their numbers and never vanish.
+        Any further label costs a site what the dearest of them does.
+        """
+        return np.zeros((len(sites), 0))
+
     def demands(self) -> set[str]:
         """What a solver must handle to minimise this regularizer."""
         methods = {
@@ -58,6 +67,7 @@ class Regularizer(Plugin):
             TANGENT_COSTS: ("tangent_costs",),
             MODEL_COSTS: ("model_costs",),
             LABEL_COSTS: ("label_costs", "subset_costs"),
+            SITE_COSTS: ("site_costs",),
         }
         demands = {demand for demand, names in methods.items() if any(map(self.offers, names))}
         return demands | {NUMBERED_LABELS} if self.subset_costs() else demands

@@ -15,11 +15,13 @@ from segpipe.graphcut.problem import EnergyParts
 
 @dataclass(frozen=True)
 class Solution:
+    """What a solver found."""
+
     models: list[Model]
     labels: Ints  # For each site, an index into `models`.
     history: list[EnergyParts]  # The energy after each iteration; the last is this solution's.
     confidence: Floats | None = None  # For each site, the probability of its label.
-    numbered: bool = False  # The config lists the models, so even unused ones keep their places.
+    numbered: bool = False  # The labels are listed or pinned, so unused ones keep their places.
     facts: dict[str, float | bool] = field(default_factory=dict)  # More columns for results.csv.
     proposals: list[Model] = field(default_factory=list)  # Those that it began with, to draw.
 
@@ -34,9 +36,9 @@ class Solver(Plugin):
     kind: ClassVar[str] = "solver"
 
     handles: ClassVar[frozenset[str]] = frozenset()
-    """The regularizers' demands that it meets; `segpipe.contracts.regularizer` names them."""
+    """The regularizers' demands that it meets, such as `segpipe.EDGE_WEIGHTS`."""
     needs: ClassVar[tuple[str, ...]] = ()
-    """Methods that the data term must have beyond `fit` and `costs`."""
+    """Methods of `segpipe.capabilities` that the data term must have."""
 
     @abstractmethod
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
@@ -44,3 +46,7 @@ class Solver(Plugin):
 
         `start` is a solution to a nearby energy on the same sites, which a solver may ignore.
         """
+
+    def first_cells(self) -> int | None:
+        """How many superpixels it starts from, if any. A task that needs some then shares them."""
+        return None

@@ -19,7 +19,8 @@ class TangentTerm(DataTerm):
     kind: ClassVar[str] = "data term"
 
     @abstractmethod
-    def first_tangents(self, rng: np.random.Generator) -> Floats: ...
+    def first_tangents(self, rng: np.random.Generator) -> Floats:
+        """A tangent for each site, to start from."""
 
     @abstractmethod
     def own_costs(self, tangents: Floats) -> Floats:

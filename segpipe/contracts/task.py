@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from segpipe.arrays import Array
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError
-from segpipe.files.images import SUFFIXES
+from segpipe.files.images import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from segpipe.pipeline import Pipeline
 
 Row = dict[str, Any]
+"""A row of results.csv, by column."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Task(Plugin):
 
     kind: ClassVar[str] = "task"
 
-    suffixes: ClassVar[frozenset[str]] = SUFFIXES
+    suffixes: ClassVar[frozenset[str]] = IMAGE_SUFFIXES
     """The files that it takes from a folder."""
     needs: ClassVar[tuple[str, ...]] = ("data_term", "solver")
     """The keys that a config must have."""
@@ -53,6 +54,10 @@ class Task(Plugin):
 
     @abstractmethod
     def run(self, job: Job) -> Outcome: ...
+
+    def layer_names(self) -> list[str]:
+        """The layers that it gives its sites, which other plugins' options may then name."""
+        return []
 
     def views(self, pipeline: "Pipeline", path: Path) -> int:
         """How many files like this one make one input."""
@@ -65,6 +70,10 @@ class Task(Plugin):
     def apply(self, data: Any, pipeline: "Pipeline") -> Any:
         """The result for data in memory, which short functions such as `segpipe.segment` return."""
         raise SegpipeError(f"task '{self.name}' works on files; use segpipe.run")
+
+    def prepare(self, data: Any, pipeline: "Pipeline") -> Any:
+        """What `segpipe.prepare` returns: a problem that can be solved again."""
+        raise SegpipeError(f"task '{self.name}' cannot prepare a problem to solve again")
 
     def summarise(self, rows: list[Row]) -> Outcome:
         """Files for the top of the run's folder, from all rows. Each has `input` and `point`."""

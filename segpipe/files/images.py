@@ -16,7 +16,7 @@ from segpipe.errors import SegpipeError
 from segpipe.files import disk, metadata, tiff
 from segpipe.files.picture import APPEARANCE, EXIF, MOST_PIXELS, XMP, Picture
 
-SUFFIXES = frozenset(
+IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif", ".jp2"}
     | {".jfif", ".pbm", ".pgm", ".ppm", ".npy"}
 )

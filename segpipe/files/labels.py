@@ -3,13 +3,14 @@
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from segpipe.arrays import Array, Ints
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
-from segpipe.files.images import encode_image, read_image
+from segpipe.files.images import as_picture, encode_image
 from segpipe.files.picture import Picture
 
 
@@ -21,18 +22,18 @@ def encode_labels(stem: str, labels: Array) -> dict[str, bytes]:
     return {stem + suffix: encode_image(picture, suffix)}
 
 
-def read_truths(path: Path, shape: tuple[int, ...]) -> Ints:
+def read_truths(path: Any, shape: tuple[int, ...]) -> Ints:
     """(truths, *shape) labels: the values or colours of an image, or of a stack of them."""
-    if path.suffix.lower() == ".npz":
+    if isinstance(path, Path) and path.suffix.lower() == ".npz":
         try:
             with np.load(io.BytesIO(disk.read(path))) as archive:
                 truths = archive[archive.files[0]]
         except (ValueError, IndexError, TypeError, zipfile.BadZipFile) as error:
             raise SegpipeError(f"{path} is not an .npz file of arrays") from error
     else:
-        truths = read_image(path).pixels
+        truths = as_picture(path).pixels
     if truths.shape[-len(shape) :] == shape:
         return np.reshape(truths, (-1, *shape))
     if truths.shape[:-1] == shape and truths.dtype == np.uint8:
         return np.asarray(truths @ 256 ** np.arange(truths.shape[-1]))[None]
-    raise SegpipeError(f"the truth {path} has shape {truths.shape}, and the image {shape}")
+    raise SegpipeError(f"the truth has shape {truths.shape}, and the image {shape}")

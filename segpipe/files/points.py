@@ -23,7 +23,7 @@ from segpipe.files.columns import (
 )
 from segpipe.files.tables import Table, read_table
 
-SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xyz", ".ply", ".npy"})
+POINT_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xyz", ".ply", ".npy"})
 MOST_POINTS = 50_000_000
 # Squared distances, and their sums over all the points, must neither overflow nor underflow.
 LARGEST_COORDINATE = 1e100

@@ -20,15 +20,15 @@ def near_boundaries(graph: Graph, labels: Ints, width: int) -> Ints:
     return graph.around(bordering, width - 1)
 
 
-def improve(
+def improve_band(
     graph: Graph,
     tables: Tables,
     labels: Ints,
     count: int,
     band: Ints,
-    price: Callable[[Ints], Floats],
+    costs_of: Callable[[Ints], Floats],
 ) -> None:
-    """Relabel `band` in place. `price` gives a new (sites, count) table for some of its sites.
+    """Relabel `band` in place. `costs_of` gives a new (sites, count) table for some of its sites.
 
     Label costs play no part, so the energy never rises if all `count` labels are in use.
     """
@@ -37,7 +37,7 @@ def improve(
     free = LabelCosts.of(np.zeros(count))
     for start in range(0, len(band), stretch):
         sites = band[start : start + stretch]
-        costs = price(sites)
+        costs = costs_of(sites)
         most = int((graph.first[sites + 1] - graph.first[sites]).sum()) // 2
         edges, weights = np.empty((most, 2), INDEX), np.empty((most, graph.weights.shape[1]))
         numbers[sites] = np.arange(len(sites))

@@ -26,6 +26,8 @@ class PairCosts(NamedTuple):
 
 
 class Fuser:
+    """Makes fusion moves over these (edges, 2) pairs of sites."""
+
     def __init__(self, sites: int, edges: Ints) -> None:
         self.edges = np.require(edges, INDEX, ["C"])
         graph = Graph.from_edges(sites, edges, np.arange(1.0, len(edges) + 1)[:, None])
@@ -34,10 +36,10 @@ class Fuser:
         self.problem = Problem(np.zeros((sites, 2)), graph, None, LabelCosts.of(np.zeros(2)))
         self.mover = Mover(self.problem, np.zeros(sites, INDEX), swaps=False)
 
-    def fuse(self, rises: Floats, pairs: PairCosts) -> Bools:
-        """The sites that switch, given what each one's data cost would rise. The energy cannot."""
+    def fuse(self, changes: Floats, pairs: PairCosts) -> Bools:
+        """The sites that switch, given the change in each one's data cost. No energy is added."""
         costs, graph = self.problem.costs, self.problem.graph
-        costs[:, 1], self.mover.labels[:] = rises, 0
+        costs[:, 1], self.mover.labels[:] = changes, 0
         _as_potts(self.edges, pairs, costs, self.capacities)
         self.capacities.take(self.arcs, out=graph.weights[:, 0], mode="clip")
         self.mover.sweep(EFFORT, np.ones(1, np.int64))

@@ -1,1 +1,5 @@
-"""From an array of pixels to sites: what it means, its features, and its working size."""
+"""Filters, resampling and clustering for (..., channels) images and volumes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,8 @@
 """Solving a large image at a working size, and placing its boundaries at full size afterwards.
 
 Going up, the size at most doubles in each step. The pixels near a boundary choose among the labels
-of the coarser pixels around them, each priced by how well its nearest colour matches, under a Potts
-term. That costs time along the boundaries only, and needs nothing from the data term.
+of the coarser pixels around them, by how well their colours match, under a Potts term. That costs
+time along the boundaries only, and needs nothing from the data term.
 """
 
 import itertools
@@ -13,9 +13,8 @@ import numpy as np
 from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.graphcut import band
 from segpipe.graphcut.graph import INDEX, Graph
-from segpipe.imaging.filters import resize, unblended
+from segpipe.imaging.filters import enlarge_smoothly, resize
 from segpipe.jit import kernel
-from segpipe.sites import Sites
 
 LONGEST_STEP = 2.2
 # A colour that is off by so many levels, plus so many times the noise, costs as much as a cut edge.
@@ -24,19 +23,18 @@ NOISE_STEPS = 1.5
 INHERITANCE = 0.15  # Of an edge: what it costs to match a coarser pixel other than one's own.
 
 
-def working_sites(image: Array, mask: Bools | None, most: float, sharpen: bool) -> Sites:
-    """The image as sites, reduced if it has more than `most` pixels."""
-    shape = image.shape[:-1]
-    if math.prod(shape) > most:
-        shape = _shrunk(shape, most)
-    small, mask = _reduced(image, mask, shape)
-    if mask is not None:  # Filters would see an edge around each hole.
+def resampled(values: Array, known: Bools | None, shape: tuple[int, ...]) -> Floats:
+    """(..., channels) values at another size. Those not `known` take the nearest known one's."""
+    if math.prod(shape) < values[..., 0].size:
+        values, known = _reduced(values, known, shape)
+    if known is not None:  # Filters would see an edge around each hole.
         from scipy.ndimage import distance_transform_edt
 
-        nearest = distance_transform_edt(~mask, return_distances=False, return_indices=True)
-        small = small[tuple(nearest)]
-    small = small.astype(np.float32, order="C", copy=False)
-    return Sites.of_image(unblended(small) if sharpen else small, mask)
+        nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
+        values = values[tuple(nearest)]
+    if values.shape[:-1] != shape:
+        return enlarge_smoothly(values, shape)
+    return values.astype(np.float32, order="C", copy=False)
 
 
 def enlarge(values: Array, shape: tuple[int, ...]) -> Array:
@@ -61,8 +59,10 @@ def place_boundaries(labels: Ints, small: Floats, image: Array, mask: Bools | No
     return _step_up(labels, small, image, mask)
 
 
-def _shrunk(shape: tuple[int, ...], most: float) -> tuple[int, ...]:
-    """One factor for all axes, but that none gets shorter than 1."""
+def shrunk(shape: tuple[int, ...], most: float) -> tuple[int, ...]:
+    """A shape of about `most` pixels or fewer, by one factor for all axes that stay over 1."""
+    if math.prod(shape) <= most:
+        return shape
     lengths = np.sort(shape)[::-1].astype(float)
     factor = max((lengths.cumprod() / most) ** (1 / np.arange(1, len(shape) + 1)))
     return tuple(max(1, round(length / factor)) for length in shape)
@@ -77,7 +77,8 @@ def _reduced(
     if mask is None:
         return resize(image, shape), None
     cover = resize(mask[..., None], shape)
-    return resize(image * mask[..., None], shape) / np.maximum(cover, 1e-9), cover[..., 0] > 0
+    sums = resize(np.where(mask[..., None], image, 0), shape)
+    return sums / np.maximum(cover, 1e-9), cover[..., 0] > 0
 
 
 def _parents(coarse: int, fine: int) -> Ints:
@@ -111,16 +112,16 @@ def _step_up(coarse: Ints, small: Floats, image: Array, mask: Bools | None) -> I
     noise = np.median(np.linalg.norm(colours - known[corners + steps[len(steps) // 2]], axis=1))
     unit = float(COLOUR_STEP * np.sqrt(known.shape[1]) + NOISE_STEPS * noise)
 
-    def price(sites: Ints) -> Floats:
+    def costs_of(sites: Ints) -> Floats:
         costs = np.full((len(sites), count), np.inf, np.float32)
-        _price(colours[sites], corners[sites], steps, known, padded.ravel(), unit, costs)
+        _colour_costs(colours[sites], corners[sites], steps, known, padded.ravel(), unit, costs)
         return costs
 
     graph, involved = _band_graph(pixels, places, labels, free)
     chosen = labels.ravel()[involved]
     orphans = np.flatnonzero(chosen[: len(pixels)] == 0)
-    chosen[orphans] = price(orphans).argmin(axis=1)
-    band.improve(graph, None, chosen, count, np.arange(len(pixels)), price)
+    chosen[orphans] = costs_of(orphans).argmin(axis=1)
+    band.improve_band(graph, None, chosen, count, np.arange(len(pixels)), costs_of)
     labels.ravel()[involved] = chosen
     return labels
 
@@ -147,7 +148,7 @@ def _band_graph(
 
 
 @kernel
-def _price(
+def _colour_costs(
     colours: Floats,
     corners: Ints,
     steps: Ints,

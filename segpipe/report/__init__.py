@@ -1,1 +1,5 @@
-"""Pictures, figures and scores."""
+"""Pictures, figures and scores. matplotlib loads with the first figure that is named."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

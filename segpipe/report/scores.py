@@ -1,16 +1,44 @@
-"""How well a segmentation agrees with true ones, as the BSDS500 benchmark scores regions."""
+"""How well a result agrees with the truth."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from segpipe.arrays import Array, Ints
+from segpipe.arrays import Array, Floats, Ints
+from segpipe.errors import SegpipeError
 
 
 class Scores(NamedTuple):
+    """The BSDS500 benchmark's scores of regions."""
+
     covering: float  # Each true region's best overlap with a found one, weighted by its area.
     pri: float  # Probabilistic Rand index: the share of pixel pairs on which the two agree.
     vi: float  # Variation of information, in bits; lower is better.
+
+
+class FitScores(NamedTuple):
+    """The score of labelled points."""
+
+    misclassification: float  # The share that is wrong under the best matching of labels.
+
+
+class StereoScores(NamedTuple):
+    """Middlebury's scores, over the pixels whose true disparity is known."""
+
+    bad_1: float  # The share that is off by more than one pixel.
+    bad_half: float  # The share that is off by more than half a pixel.
+    mean_error: float  # In pixels.
+
+    @classmethod
+    def of(cls, disparity: Floats, truth: Floats) -> "StereoScores":
+        """The truth is NaN or infinite where it is not known."""
+        if truth.shape != disparity.shape:
+            raise SegpipeError(
+                f"the truth has shape {truth.shape}, and the views {disparity.shape}"
+            )
+        if not len(errors := abs(disparity - truth)[np.isfinite(truth)]):
+            raise SegpipeError("the truth has no known disparity")
+        return cls(float(np.mean(errors > 1)), float(np.mean(errors > 0.5)), float(errors.mean()))
 
 
 def score(labels: Ints, truths: Ints) -> Scores:

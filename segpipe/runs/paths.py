@@ -44,7 +44,8 @@ def option_paths(pipeline: Pipeline) -> Iterator[Path]:
     """The files that a pipeline's options name."""
     for plugin in pipeline.plugins():
         for _, option in plugin:
-            values = option if isinstance(option, tuple) else [option]
+            values = option.values() if isinstance(option, dict) else option
+            values = values if isinstance(option, tuple | dict) else [option]
             yield from (value for value in values if isinstance(value, Path))
 
 

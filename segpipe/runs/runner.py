@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from segpipe import parallel
 from segpipe.blame import blaming
-from segpipe.config.layers import Source, identify
+from segpipe.config.layers import Source, identify, keywords
 from segpipe.config.nodes import Node
 from segpipe.config.plan import Plan
 from segpipe.contracts.task import Row
@@ -31,6 +31,8 @@ MOST_SHOWN = 6  # Energies printed for a sweep; config.yaml has all of them.
 
 @dataclass
 class Run:
+    """What `segpipe.run` returns."""
+
     folder: Path
     rows: list[Row] = field(default_factory=list, repr=False)  # Those of results.csv.
 
@@ -56,9 +58,13 @@ def run(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
+    **options: Any,
 ) -> Run:
-    """Do what `segpipe run` does. If a job fails, the others finish before this raises."""
-    return execute(config, inputs, output, (), Listener(), jobs, scheduler)
+    """Do what `segpipe run` does, with `options` as `segment` takes them.
+
+    If a job fails, the others finish before this raises.
+    """
+    return execute(config, inputs, output, keywords(config, options), Listener(), jobs, scheduler)
 
 
 def execute(

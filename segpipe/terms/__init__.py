@@ -1,1 +1,1 @@
-"""Data terms at work: several as one, and how any is fitted and priced in bulk."""
+"""Data terms at work: several as one, and how any is fitted and evaluated in bulk."""

@@ -8,7 +8,9 @@ from pydantic import SkipValidation
 from scipy import sparse
 
 from segpipe.arrays import Array, Floats, Matrix
+from segpipe.capabilities import Coordinates, MinimalSample, Prior, Rate
 from segpipe.contracts.data_term import AdditiveTerm, DataTerm, Model
+from segpipe.errors import SegpipeError
 from segpipe.sites import Sites
 
 
@@ -16,12 +18,17 @@ def summed(terms: Sequence[DataTerm]) -> DataTerm:
     """The sum of the terms, which is additive if all of them are."""
     if len(terms) == 1:
         return terms[0]
+    if len({Coordinates(term).coordinates() for term in terms} - {None}) > 1:
+        raise SegpipeError("data terms that add up must take the same coordinates")
     additive = all(isinstance(term, AdditiveTerm) for term in terms)
     return (AdditiveSum if additive else Sum).model_construct(terms=tuple(terms))
 
 
 class Sum(DataTerm):
-    """Its samples are its terms' samples side by side; `prepare` notes where each one's end."""
+    """Its samples are its terms' samples side by side; `prepare` notes where each one's end.
+
+    A sample has no one distance from several models, so a sum has no residuals.
+    """
 
     name: ClassVar[str] = "sum"
 
@@ -31,9 +38,6 @@ class Sum(DataTerm):
 
     def _split(self, samples: Floats) -> Iterator[tuple[DataTerm, Floats]]:
         return zip(self.terms, np.split(samples, self.ends[:-1], axis=1), strict=True)
-
-    def offers(self, method: str) -> bool:
-        return hasattr(self, method) and all(term.offers(method) for term in self.terms)
 
     def prepare(self, sites: Sites, rng: np.random.Generator) -> "Sum":
         terms = tuple(term.prepare(sites, rng) for term in self.terms)
@@ -64,6 +68,19 @@ class Sum(DataTerm):
 
     def describe(self, model: Model) -> Any:
         return [{t.name: t.describe(part)} for t, part in zip(self.terms, model, strict=True)]
+
+    def model_bits(self, models: Sequence[Model]) -> Floats:
+        bits = (Prior(t).model_bits([m[n] for m in models]) for n, t in enumerate(self.terms))
+        return sum(bits, np.zeros(len(models)))
+
+    def share_weight(self) -> float:
+        return sum(Rate(term).share_weight() for term in self.terms)
+
+    def sample_size(self) -> int:
+        return max(MinimalSample(term).sample_size() for term in self.terms)
+
+    def coordinates(self) -> tuple[str, ...] | None:
+        return next(filter(None, (Coordinates(term).coordinates() for term in self.terms)), None)
 
 
 class AdditiveSum(Sum, AdditiveTerm):

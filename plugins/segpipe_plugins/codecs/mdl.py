@@ -6,11 +6,10 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from segpipe import Codec, Encoded, Pipeline, SegpipeError
+from segpipe import Codec, Encoded, Picture, Pipeline, SegpipeError
 from segpipe.coding.container import Container, damaged, storable_pixels
 from segpipe.coding.quality import Quality
 from segpipe.coding.tiles import colour_channels, tiles
-from segpipe.files.picture import Picture
 from segpipe_plugins.codecs import noise
 from segpipe_plugins.codecs.choice import EXACT, METHODS, Chooser
 from segpipe_plugins.codecs.method import Draft, level_size

@@ -8,11 +8,10 @@ import imagecodecs
 from PIL import Image
 from pydantic import Field
 
-from segpipe import Codec, Encoded, Pipeline, SegpipeError
+from segpipe import Codec, Encoded, Picture, Pipeline, SegpipeError
 from segpipe.arrays import Array
 from segpipe.coding.container import storable_pixels
-from segpipe.files.images import decode_image, in_c_order
-from segpipe.files.picture import Picture
+from segpipe.files import decode_image, in_c_order
 
 Qualities = Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Field(min_length=1)]
 

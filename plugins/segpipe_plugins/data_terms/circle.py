@@ -2,24 +2,20 @@ from typing import Any
 
 import numpy as np
 
+from segpipe import Model
 from segpipe.arrays import Bools, Floats
-from segpipe.contracts.data_term import Model
 from segpipe.jit import kernel
+from segpipe.shapes import BatchShape, Cloud, Spread
 from segpipe_plugins.data_terms.shapes.algebraic import taubin
-from segpipe_plugins.data_terms.shapes.cloud import Cloud, Spread
-from segpipe_plugins.data_terms.shapes.shape import Shape
 
 LARGEST = 1000.0  # In scenes. Beyond this radius, the points are collinear.
 STEPS = 4
 
 
-class Circle(Shape):
+class Circle(BatchShape):
     """Points at one `radius` from a `centre`, by their geometric error. Its extent is all of it."""
 
     name = "circle"
-    names = ("x", "y")
-    along = 1
-    freedoms = 3
     least_points = 3
 
     def solve(self, cloud: Cloud, weights: Floats, spread: Spread) -> Floats:

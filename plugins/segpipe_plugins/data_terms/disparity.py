@@ -4,12 +4,9 @@ from typing import Self
 import numpy as np
 from pydantic import PositiveFloat, model_validator
 
-from segpipe import SegpipeError, Sites
+from segpipe import Model, SegpipeError, Sites, TangentTerm
 from segpipe.arrays import Floats, Ints
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.tangent_term import TangentTerm
-from segpipe.imaging.filters import blur
-from segpipe.imaging.resampling import enlarge
+from segpipe.imaging import blur, enlarge
 from segpipe_plugins.data_terms.tangents.matching import Matching, check_room
 from segpipe_plugins.data_terms.tangents.views import (
     FIT_LIMITS,
@@ -36,13 +33,17 @@ class Disparity(TangentTerm):
     name = "disparity"
 
     min_disparity: float | None = None
-    """By default, 0 if the other end is given, or else estimated."""
+    """The least disparity, in pixels. It is 0 if only the other end is given, or else estimated."""
     max_disparity: float | None = None
-    """In pixels. By default it is estimated."""
+    """The largest disparity in pixels, which is estimated by default. Raise it for near objects."""
     slanted: bool = True
-    """If false, planes face the camera, at whole disparities."""
+    """Whether planes may slant. If false, they face the camera, at whole disparities."""
     weight: PositiveFloat = 4.0
-    """Bits for a complete mismatch."""
+    """The bits for a complete mismatch. More follows the matches more closely, and smooths less."""
+
+    _guesses: Floats  # The semi-global matches.
+    _matching: Matching
+    _pixels: Ints
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:
@@ -71,26 +72,22 @@ class Disparity(TangentTerm):
         return self.model_copy(update={"min_disparity": low, "max_disparity": high})
 
     def prepare(self, sites: Sites, rng: np.random.Generator) -> Self:
-        if sites.image is None or sites.second is None:
+        if sites.image is None or "right" not in sites.layers:
             raise SegpipeError("data term 'disparity' needs two views; use it with `task: stereo`")
-        left, right = sites.image, sites.second
+        left, right = sites.image, sites.layers["right"]
         low, high = self.range_for(left, right)
         guesses = semi_global(left, right, math.floor(low), math.ceil(high))
         seen = semi_global(right[:, ::-1], left[:, ::-1], math.floor(low), math.ceil(high))[:, ::-1]
-        matching = Matching.of(
-            left, _exposed_like(right, left, seen), guesses, seen.copy(), low, high
-        )
-        return self.knowing(
-            range=(low, high),
-            guesses=guesses,
-            matching=matching,
-            pixels=sites.positions.astype(np.int32, order="C"),
-        )
+        term = self.within(low, high)
+        term._guesses, term._pixels = guesses, sites.positions.astype(np.int32, order="C")
+        exposed = _exposed_like(right, left, seen)
+        term._matching = Matching.of(left, exposed, guesses, seen.copy(), low, high)
+        return term
 
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
         """The plane through these pixels' semi-global matches."""
         rows, columns = samples.astype(np.intp).T
-        values = self.state["guesses"][rows, columns]
+        values = self._guesses[rows, columns]
         known = np.flatnonzero(np.isfinite(values) & (weights > 0))
         if not len(known):
             return None
@@ -105,28 +102,28 @@ class Disparity(TangentTerm):
         return self._bits(samples.astype(np.int32, order="C"), planes)
 
     def own_costs(self, tangents: Floats) -> Floats:
-        return self._bits(self.state["pixels"], tangents)
+        return self._bits(self._pixels, tangents)
 
     def first_tangents(self, rng: np.random.Generator) -> Floats:
-        guesses = self.state["guesses"]
-        usual = np.nanmedian(guesses) if np.isfinite(guesses).any() else self.state["range"][0]
+        guesses = self._guesses
+        usual = np.nanmedian(guesses) if np.isfinite(guesses).any() else self.min_disparity or 0
         cells, centres = _cells(guesses.shape, 12, rng)
         planes = fit_planes(guesses, cells, np.tile([0, 0, usual], (len(centres), 1)), FIT_LIMITS)
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
 
     def enlarged(self, planes: Floats) -> Floats:
         """Tangents from the (height, width, 3) planes of a smaller copy of the views."""
-        shape = self.state["guesses"].shape
+        shape = self._guesses.shape
         down, across = factors = np.divide(shape, planes.shape[:2])
         at_origin = planes[..., 2] + planes[..., :2] @ (0.5 / factors - 0.5)
         scaled = np.dstack([planes[..., 0] * across / down, planes[..., 1], at_origin * across])
-        return self._allowed(enlarge(scaled, shape).reshape(-1, 3), self.state["pixels"])
+        return self._allowed(enlarge(scaled, shape).reshape(-1, 3), self._pixels)
 
     def suggest(self, tangents: Floats, progress: float, rng: np.random.Generator) -> Floats:
         """In each cell, a nearby pixel's plane: as it is; refitted to the rough disparities, ever
         less often; refitted to the present ones; or improved by trial.
         """
-        guesses, kind = self.state["guesses"], rng.random()
+        guesses, kind = self._guesses, rng.random()
         size = CELLS[0] * (CELLS[1] / CELLS[0]) ** rng.random()
         cells, centres = _cells(guesses.shape, size, rng)
         reach = size if kind < COPIED else size / 2
@@ -144,11 +141,11 @@ class Disparity(TangentTerm):
         return self._allowed(planes, centres).take(cells.ravel(), axis=0)
 
     def _pixels_at(self, places: Floats) -> Ints:
-        last = np.subtract(self.state["guesses"].shape, 1)
+        last = np.subtract(self._guesses.shape, 1)
         return np.asarray(places.clip(0, last), np.int32)
 
     def _bits(self, pixels: Ints, planes: Floats) -> Floats:
-        return np.asarray(self.state["matching"].costs(pixels, planes) * np.float32(self.weight))
+        return np.asarray(self._matching.costs(pixels, planes) * np.float32(self.weight))
 
     def _climbed(
         self, planes: Floats, centres: Floats, size: float, rng: np.random.Generator
@@ -168,7 +165,7 @@ class Disparity(TangentTerm):
             least = np.minimum(costs, least)
         return planes
 
-    def _allowed(self, planes: Floats, centres: Floats) -> Floats:
+    def _allowed(self, planes: Floats, centres: Floats | Ints) -> Floats:
         values = (planes[:, :2] * centres).sum(axis=1) + planes[:, 2]
         if not self.slanted:
             return np.outer(np.rint(values), (0, 0, 1)).astype(np.float32)

@@ -4,8 +4,8 @@ import numpy as np
 
 from segpipe.arrays import Floats
 from segpipe.jit import kernel
+from segpipe.shapes import Cloud, Spread
 from segpipe_plugins.data_terms.shapes.algebraic import taubin
-from segpipe_plugins.data_terms.shapes.cloud import Cloud, Spread
 from segpipe_plugins.data_terms.shapes.views import TwoViews
 
 
@@ -16,7 +16,6 @@ class Fundamental(TwoViews):
     """
 
     name = "fundamental"
-    along = 3
     freedoms = 7
     least_points = 8
     roundness = 0.1  # Or each face of a body would be a model.

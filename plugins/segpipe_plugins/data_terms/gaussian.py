@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from segpipe import AdditiveTerm
+from segpipe import AdditiveTerm, Sites
 from segpipe.arrays import Array, Floats
 
 
@@ -19,11 +19,21 @@ class Gaussian(AdditiveTerm):
     name = "gaussian"
 
     covariance: Literal["full", "diagonal", "none"] = "full"
-    """What is fitted beside the mean."""
+    """What each model fits beside its mean: a full covariance, a variance for each channel, or
+    none."""
     sigma: PositiveFloat | None = None
-    """The spread if none is fitted (16 by default), or else the least in any direction (2)."""
+    """The standard deviation if none is fitted (16 by default), or else the least that one may be
+    (2), in the features' units. Larger gives fewer regions. For a layer, the defaults are in
+    percent of its range."""
     weight: PositiveFloat = 1.0
-    """Multiplies the cost, to balance a sum of terms."""
+    """A factor on the cost. Raise it to make this term count for more against the others."""
+
+    _units: Floats | None = None  # Of each channel, where the default sigma is not in its own.
+
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> "Gaussian":
+        term, units = self.model_copy(), sites.units(self.features)
+        term._units = None if self.sigma or (units == 1).all() else units.astype(float)
+        return term
 
     def statistics(self, samples: Floats) -> Floats:
         """One, the sample, and those products of its channels that the covariance needs."""
@@ -31,6 +41,8 @@ class Gaussian(AdditiveTerm):
         first, second = self._products(channels)
         moments = np.empty((1 + channels + len(first), len(samples)))
         moments[0], moments[1 : 1 + channels] = 1, samples.T
+        if self._units is not None:
+            moments[1 : 1 + channels] /= self._units[:, None]
         for row, a, b in zip(moments[1 + channels :], first, second, strict=True):
             np.multiply(moments[1 + a], moments[1 + b], out=row)
         return moments.T
@@ -49,17 +61,22 @@ class Gaussian(AdditiveTerm):
         else:
             variances = np.maximum(scatter * (self.covariance == "diagonal"), least)
             models["covariance"][:, range(channels), range(channels)] = variances
+        if self._units is not None:
+            models["mean"] *= self._units
+            models["covariance"] *= np.outer(self._units, self._units)
         return models
 
     def coefficients(self, models: Sequence[Any] | Array) -> Floats:
         records = np.asarray(models)
         mean, covariance = records["mean"], records["covariance"]
+        if self._units is not None:
+            mean, covariance = mean / self._units, covariance / np.outer(self._units, self._units)
         precision = np.linalg.inv(covariance)
-        pull = np.einsum("mab,mb->ma", precision, mean)
-        constant = (pull * mean).sum(axis=1) + np.linalg.slogdet(2 * np.pi * covariance)[1]
+        weighted_mean = np.einsum("mab,mb->ma", precision, mean)
+        constant = (weighted_mean * mean).sum(axis=1) + np.linalg.slogdet(2 * np.pi * covariance)[1]
         first, second = self._products(mean.shape[1])
         quadratic = precision[:, first, second] * np.where(first == second, 1, 2)
-        twice_nats: Floats = np.column_stack([constant, -2 * pull, quadratic])
+        twice_nats: Floats = np.column_stack([constant, -2 * weighted_mean, quadratic])
         return twice_nats * (self.weight / math.log(4))
 
     def least_costs(self, sums: Floats) -> Floats:

@@ -2,14 +2,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PrivateAttr
+from pydantic import Field, PositiveFloat
 from scipy import sparse
 
-from segpipe import AdditiveTerm, SegpipeError, Sites, codebook
+from segpipe import AdditiveTerm, SegpipeError, Sites
 from segpipe.arrays import Array, Floats, Ints, Matrix
+from segpipe.imaging import nearest_centre
 from segpipe.jit import kernel
 
 MOST_BINS = 1 << 22  # Of a lattice over the samples' range, occupied or not.
+USUAL_WIDTH = 16.0
 MOST_LATTICE_CHANNELS = 3
 CLUSTERS_OF_MANY_CHANNELS = 64
 # n log2 n for the counts that are met most, which saves region merging a logarithm for each bin.
@@ -54,35 +56,43 @@ class Histogram(AdditiveTerm):
 
     name = "histogram"
 
-    width: PositiveFloat | tuple[PositiveFloat, ...] = 16.0
-    """Of a lattice cell, in the features' units; or one for each channel."""
+    width: PositiveFloat | tuple[PositiveFloat, ...] = USUAL_WIDTH
+    """The side of a bin in the features' units, or one for each channel. Narrower bins tell closer
+    colours apart. For a layer, the default is in percent of its range."""
     clusters: int | None = Field(None, ge=1, le=1024)
-    """Use this many k-means clusters as bins. Samples with over 3 channels get 64 by default."""
+    """The number of k-means clusters to use as bins, in place of the lattice. More tell closer
+    samples apart. Samples with over 3 channels get 64 by default."""
     smoothing: float = Field(0.01, gt=0, le=1)
-    """The share of each model that is spread evenly, so that no bin is impossible."""
+    """The share of each model that is spread over all bins. More makes a stray colour cheaper."""
     weight: PositiveFloat = 1.0
-    """Multiplies the cost, to balance a sum of terms."""
+    """A factor on the cost. Raise it to make this term count for more against the others."""
 
-    _lattice: Lattice | None = PrivateAttr(None)
-    _centres: Floats = PrivateAttr()
+    _lattice: Lattice | None = None
+    _centres: Floats  # Of the bins, in these units:
+    _units: Floats | float = 1.0
 
     def prepare(self, sites: Sites, rng: np.random.Generator) -> "Histogram":
         samples, term = self.samples(sites), self.model_copy()
+        units = sites.units(self.features)
         if self.clusters or samples.shape[1] > MOST_LATTICE_CHANNELS:
-            term._centres = sites.typical(self.features, self.clusters or CLUSTERS_OF_MANY_CHANNELS)
+            term._centres = sites.centres(self.features, self.clusters or CLUSTERS_OF_MANY_CHANNELS)
+            term._units = units
             return term
         if np.size(self.width) not in (1, samples.shape[1]):
             raise SegpipeError(
                 f"histogram has {np.size(self.width)} widths for {samples.shape[1]} channels"
             )
-        term._lattice = Lattice.over(samples, np.full(samples.shape[1], self.width, np.float32))
+        widths = np.full(samples.shape[1], self.width, np.float32)
+        # A width that was not chosen for a layer, or that leaves it one bin, is on the scale of L*.
+        is_foreign = (self.width == USUAL_WIDTH) | (widths >= 100 * units)
+        term._lattice = Lattice.over(samples, np.where(is_foreign, widths * units, widths))
         term._centres = term._lattice.centres()
         return term
 
     def statistics(self, samples: Floats) -> Matrix:
         """A one in the sample's bin."""
         if self._lattice is None:
-            bins = codebook.nearest(samples, self._centres)
+            bins = nearest_centre(samples / self._units, self._centres)
             count = len(self._centres)
         else:
             bins = self._lattice.bins.take(self._lattice.cells(samples))
@@ -108,12 +118,16 @@ class Histogram(AdditiveTerm):
         return len(self._held(model)) - 1.0
 
     def centre(self, model: Any) -> Floats:
-        return np.asarray(np.average(self._centres, axis=0, weights=model[: len(self._centres)]))
+        return np.asarray(np.average(self._centres, 0, model[: len(self._centres)]) * self._units)
 
     def describe(self, model: Any) -> Any:
         held = self._held(model)
         held = held[held < len(self._centres)]
-        return {"bins": self._centres[held].astype(float).round(2), "shares": model[held].round(6)}
+        bins = (self._centres[held] * self._units).astype(float)
+        return {
+            "bins": bins.round(2 if np.ptp(self._centres * self._units) > 10 else 8),
+            "shares": model[held].round(6),
+        }
 
     def _held(self, model: Any) -> Ints:
         """The bins that have more than smoothing gave them, or else the fullest one."""

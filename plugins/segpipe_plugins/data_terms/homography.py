@@ -4,8 +4,8 @@ import numpy as np
 
 from segpipe.arrays import Bools, Floats
 from segpipe.jit import kernel
+from segpipe.shapes import Cloud, Spread
 from segpipe_plugins.data_terms.shapes.algebraic import taubin
-from segpipe_plugins.data_terms.shapes.cloud import Cloud, Spread
 from segpipe_plugins.data_terms.shapes.views import TwoViews
 
 MOST_ZOOM = 8.0
@@ -19,8 +19,7 @@ class Homography(TwoViews):
     """
 
     name = "homography"
-    along = 2
-    freedoms = 8
+    codimension = 2
     least_points = 4
 
     def solve(self, cloud: Cloud, weights: Floats, spread: Spread) -> Floats:

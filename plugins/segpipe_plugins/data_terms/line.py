@@ -5,37 +5,33 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat, field_validator
 
+from segpipe import Model, Options
 from segpipe.arrays import Bools, Floats
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.plugin import Options
-from segpipe_plugins.data_terms.shapes.cloud import Cloud, Spread
-from segpipe_plugins.data_terms.shapes.noise import Noise
-from segpipe_plugins.data_terms.shapes.shape import Shape
+from segpipe.shapes import BatchShape, Cloud, Noise, Spread
 
 
 class Direction(Options):
     angle: float = 0.0
-    """In degrees, from the x axis towards the y axis."""
+    """The direction in degrees, from the x axis towards the y axis."""
     spread: PositiveFloat = 5.0
-    """Its standard deviation, in degrees."""
+    """Its standard deviation in degrees. Smaller holds the lines closer to it."""
 
 
-class Line(Shape):
+class Line(BatchShape):
     """Points along a straight line: `normal` . (x, y) = `offset`, between two `ends`."""
 
     name = "line"
-    names = ("x", "y")
-    along = 1
-    freedoms = 2
     least_points = 2
 
     error: Literal["perpendicular", "vertical", "absolute"] = "perpendicular"
-    """Total least squares; ordinary least squares; or the absolute vertical error, which gives the
-    median line."""
+    """What the fit minimises: total least squares, ordinary least squares, or the absolute vertical
+    error, which gives the median line."""
     covariance: tuple[tuple[float, float], tuple[float, float]] | None = None
-    """Of the points' noise, up to a factor. Perpendicular error is then Mahalanobis's distance."""
+    """The 2x2 covariance of the points' noise, up to a factor. The perpendicular error is then the
+    Mahalanobis distance."""
     prior: Direction | None = None
-    """A preferred direction, as {angle, spread} in degrees, for the MAP fit."""
+    """A preferred direction for the MAP fit, as {angle, spread} in degrees. A smaller spread holds
+    the lines closer to it."""
 
     @field_validator("covariance")
     @classmethod
@@ -57,9 +53,9 @@ class Line(Shape):
         if self.prior:
             variances = np.einsum("ga,gab,gb->g", normals, spread.covariances, normals)
             variances = (self.sigma / self.scene.size) ** 2 if self.sigma else variances
-            pull = variances / spread.counts / math.radians(self.prior.spread) ** 2
+            prior_weight = variances / spread.counts / math.radians(self.prior.spread) ** 2
             preferred = np.outer(*[self._preferred()] * 2)
-            normals = _least(spread.covariances + pull[:, None, None] * preferred, metric)
+            normals = _least(spread.covariances + prior_weight[:, None, None] * preferred, metric)
         return np.column_stack([normals, -(normals * spread.means).sum(axis=1)])
 
     def is_sound(self, shapes: Floats, spread: Spread) -> Bools:

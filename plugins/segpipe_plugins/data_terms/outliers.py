@@ -3,12 +3,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
-from segpipe import DataTerm, Sites
+from segpipe import DataTerm, Model, SegpipeError, Sites
 from segpipe.arrays import Floats
-from segpipe.contracts.data_term import Model
-from segpipe_plugins.data_terms.shapes.cloud import Box
+from segpipe.capabilities import Rate
+from segpipe.shapes import Box
 
 
 class Outliers(DataTerm):
@@ -20,13 +20,25 @@ class Outliers(DataTerm):
     name = "outliers"
 
     cost: float | None = None
-    """Bits for each, in place of log2 of the box's volume."""
+    """The bits for each outlier, in place of log2 of the box's volume. More gives fewer
+    outliers."""
     extra: float = 0.0
-    """Bits added for each. More makes models keener to take doubtful points."""
-    rate: float = Field(0.0, ge=0, le=1)
-    """How far they have their own rate, as under the other terms' `rate`."""
+    """The bits that are added for each outlier. More makes the models take doubtful points."""
+    rate: float | None = Field(None, ge=0, le=1)
+    """How far the outliers have their own rate of points, from 0 to 1. By default it is the `rate`
+    of the term beside them, so that the costs compare."""
 
-    _bits: float = PrivateAttr(0.0)
+    _bits: float = 0.0
+
+    def beside(self, rivals: Sequence[DataTerm]) -> DataTerm:
+        if self.rate is None:
+            return self.model_copy(update={"rate": Rate(rivals[0]).share_weight()})
+        if self.rate and not all(map(Rate, rivals)):
+            raise SegpipeError(
+                "`outliers` has a rate and a term beside it has none, so every point would be an "
+                "outlier; derive that term from segpipe.Shape, or remove the `rate`"
+            )
+        return self
 
     def prepare(self, sites: Sites, rng: np.random.Generator) -> "Outliers":
         term = self.model_copy()
@@ -44,10 +56,10 @@ class Outliers(DataTerm):
         return [count or None for count in weights.sum(axis=1).tolist()]
 
     def costs(self, model: Model, samples: Floats) -> Floats:
-        return np.full(len(samples), self._bits - self.rate * math.log2(model))
+        return np.full(len(samples), self._bits - (self.rate or 0) * math.log2(model))
 
     def model_bits(self, models: Sequence[Model]) -> Floats:
-        return np.array([count * self.rate / math.log(2) for count in models])
+        return np.array([count * (self.rate or 0) / math.log(2) for count in models])
 
     def background(self, count: float) -> Model:
         return float(count)

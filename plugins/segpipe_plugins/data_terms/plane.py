@@ -3,19 +3,16 @@ from typing import Any
 import numpy as np
 
 from segpipe.arrays import Bools, Floats
-from segpipe_plugins.data_terms.shapes.cloud import Cloud, Spread
-from segpipe_plugins.data_terms.shapes.shape import Shape
+from segpipe.shapes import BatchShape, Cloud, Spread
 
 COLLINEAR = 1e-8  # Points are, where their second variance is this share of their first.
 
 
-class Plane(Shape):
+class Plane(BatchShape):
     """Points on a plane in space: `normal` . (x, y, z) = `offset`, by perpendicular error."""
 
     name = "plane"
-    names = ("x", "y", "z")
-    along = 2
-    freedoms = 3
+    columns = ("x", "y", "z")
     least_points = 3
 
     def solve(self, cloud: Cloud, weights: Floats, spread: Spread) -> Floats:

@@ -6,11 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from segpipe import Sites, codebook
+from segpipe import FeatureName, Options, Sites
 from segpipe.arrays import Floats, Ints
-from segpipe.contracts.plugin import Options
-from segpipe.imaging.features import Feature
-from segpipe.imaging.filters import blur, enlarge_smoothly, highest, steepness
+from segpipe.imaging import blur, enlarge_smoothly, highest, nearest_centre, steepness
 
 # Added to a cue's typical size, so that rounding in a flat image is not blown up into boundaries.
 FAINT = 0.1
@@ -29,14 +27,18 @@ class Cue(Options):
     kind: Literal["gradient", "step", "histogram"] = "gradient"
     """The feature's gradient; its step across the edge, against the gradients around it, which
     discounts texture; or how fast the local histogram of its clusters changes."""
-    of: Feature = Feature.LAB
+    of: FeatureName = "lab"
+    """The feature or layer that it looks at."""
     sigma: NonNegativeFloat = 1.0
-    """The smoothing, or the histogram's window, in pixels."""
+    """The width of the smoothing or of the histogram's window, in pixels. Larger ignores
+    texture."""
     clusters: int = Field(32, ge=1, le=64)
+    """The number of a histogram's bins. More tell closer values apart."""
     snap: bool = False
-    """Discount the cue beside a far sharper change of colour. A wide window smears such a boundary,
-    and would otherwise make a halo around it cheap to cut out."""
+    """With `snap`, a cue with a large sigma counts only where the colour gradient peaks. Otherwise
+    it would mark a band on both sides of an edge."""
     weight: NonNegativeFloat = 1.0
+    """A factor on its evidence. More makes its boundaries cheaper to cut."""
 
     def evidence(self, sites: Sites, edges: Ints) -> Floats:
         tails, heads = edges.T
@@ -61,7 +63,7 @@ def total_evidence(cues: Sequence[Cue], sites: Sites, edges: Ints) -> Floats:
     for cue in cues:
         totals[int(cue.snap)] += cue.evidence(sites, edges)
     if any(cue.snap for cue in cues):
-        slope = _smoothed(sites, Feature.LAB, 0)[1]
+        slope = _smoothed(sites, "lab", 0)[1]
         tails, heads = edges.T
         here = sites.pick(blur(slope, SNAP_SIGMA))[:, 0] + FAINT
         nearby = sites.pick(highest(slope, SNAP_REACH))[:, 0] * SNAP_SHARE + FAINT
@@ -70,27 +72,27 @@ def total_evidence(cues: Sequence[Cue], sites: Sites, edges: Ints) -> Floats:
     return np.asarray(totals.sum(axis=0))
 
 
-def _smoothed(sites: Sites, feature: Feature, sigma: float) -> tuple[Floats, Floats]:
+def _smoothed(sites: Sites, feature: str, sigma: float) -> tuple[Floats, Floats]:
     """A feature's image, blurred, and the length of its gradient."""
 
     def compute() -> tuple[Floats, Floats]:
-        image = sites.feature_image(feature)
+        image = sites.layers.scaled(feature)
         image = blur(image, sigma) if sigma else image
         return image, steepness(image)
 
     return sites.remember(("smoothed", feature, sigma), compute)
 
 
-def _histogram_slope(sites: Sites, feature: Feature, clusters: int, sigma: float) -> Floats:
+def _histogram_slope(sites: Sites, feature: str, clusters: int, sigma: float) -> Floats:
     """The gradient of the square root of the local histogram, which measures Hellinger distance.
 
     Counting by blocks about `sigma` wide makes it that many times cheaper along each axis.
     """
-    image = sites.feature_image(feature)
+    image = sites.layers.scaled(feature)
     shape, block = image.shape[:-1], max(1, round(sigma))
-    centres = sites.typical((feature,), clusters)
+    centres = sites.centres((feature,), clusters)
     pixels = image.reshape(-1, image.shape[-1])
-    bins = sites.remember(("bins", feature, clusters), lambda: codebook.nearest(pixels, centres))
+    bins = sites.remember(("bins", feature, clusters), lambda: nearest_centre(pixels, centres))
     small = tuple(-(-length // block) for length in shape)
     blocks: Ints = np.zeros((), np.intp)
     for length, count in zip(shape, small, strict=True):

@@ -23,13 +23,15 @@ class Curvature(Potts):
     name = "curvature"
 
     truncation: PositiveFloat = 1.0
-    """Where the cost stops rising: in pixels of disparity, or among points, in radians."""
+    """The parting at which the cost stops rising: in pixels of disparity, or among points in
+    radians. Smaller keeps more corners and steps."""
     power: Literal[1, 2] = 1
-    """1 is a metric, and gives flat facets. 2 spreads a bend evenly."""
+    """The power of the parting. 1 is a metric and gives flat facets; 2 spreads a bend evenly."""
     kink: NonNegativeFloat = 0.0
-    """Added to the sum wherever two tangents differ at all, which favours few large facets."""
+    """What is added to the parting of any two tangents that differ. More gives larger facets."""
     outlier: NonNegativeFloat = 0.1
-    """What an edge between an outlier and an inlier costs, as a share of the most."""
+    """The cost of an edge from an inlier to an outlier, as a share of the most. More gives
+    fewer."""
 
     def edges(self, sites: Sites) -> Ints:
         return Scale.of(sites).edges if sites.image is None else super().edges(sites)

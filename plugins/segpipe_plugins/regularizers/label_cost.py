@@ -5,11 +5,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from segpipe import DataTerm, Regularizer, SegpipeError, Sites
+from segpipe import NUMBERED_LABELS, DataTerm, Model, Options, Regularizer, SegpipeError, Sites
 from segpipe.arrays import Floats
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.plugin import Options
-from segpipe.contracts.regularizer import NUMBERED_LABELS
+from segpipe.capabilities import Kinds
 
 
 class Subset(Options):
@@ -32,14 +30,17 @@ class LabelCost(Regularizer):
         | list[NonNegativeFloat]
         | dict[str, NonNegativeFloat]
     ) = "bic"
-    """Bits for each label; a criterion; a list with a cost for each given model; or under `one_of`,
-    a cost for each kind, as in {line: 30, circle: 45}."""
+    """The bits for each label; more gives fewer labels. It may also be a criterion, a list with a
+    cost for each given model, or under `one_of` a cost for each kind, as in {line: 30, circle:
+    45}."""
     factor: NonNegativeFloat = 1.0
-    """Multiplies the criterion."""
+    """A factor on `aic` or `bic`. More gives fewer labels."""
     subsets: tuple[Subset, ...] = ()
-    """Further costs, each paid once if any of its `labels` (counted from 0) is used."""
+    """Further costs in bits, as {labels, cost}. Each is paid once if any of its labels, which are
+    counted from 0, is used."""
     for_sites: NonNegativeInt = 0
-    """If not 0, `cost` is for an input with this many sites, and grows with their number."""
+    """The number of sites that `cost` is meant for; it then grows with their number. With 0, it is
+    the same at every size."""
 
     def label_costs(self, models: Sequence[Model], term: DataTerm, sites: Sites) -> Floats:
         if isinstance(self.cost, str):
@@ -47,7 +48,7 @@ class LabelCost(Regularizer):
             return np.array([self.factor * bits * term.parameter_count(model) for model in models])
         costs: Any = self.cost
         if isinstance(self.cost, dict):
-            kinds = [term.kind_of(model)[0].name for model in models]
+            kinds = [Kinds(term).kind_name(model) for model in models]
             if missing := set(kinds) - {"outliers", *self.cost}:
                 raise SegpipeError(f"label_cost has no cost for the kind '{min(missing)}'; add one")
             costs = [self.cost.get(kind, 0) for kind in kinds]

@@ -3,9 +3,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from segpipe import Regularizer, Sites
+from segpipe import FeatureName, Regularizer, Sites
 from segpipe.arrays import Floats, Ints
-from segpipe.sites import NEAREST_POINTS
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
 
 
@@ -13,33 +12,42 @@ class Potts(Regularizer):
     """Neighbours with different labels pay a fixed cost, which keeps boundaries short.
 
     With contrast, an edge costs weight x (floor + (1 - floor) exp(-evidence)). The evidence is the
-    sum of the `cues`, and under `contrast: true`, |I_p - I_q|^2 over twice its mean in the image.
+    sum of the `cues`, the `boundaries` and, under `contrast: true`, |I_p - I_q|^2 over twice its
+    mean in the image.
     """
 
     name = "potts"
 
     weight: NonNegativeFloat = 4.0
-    """Bits for each cut edge."""
+    """The bits for each edge that is cut. More gives shorter boundaries and fewer regions."""
     neighbours: Literal[4, 8] = 4
-    """On a grid, 8 adds the diagonals (26 in a volume), each at the weight over its length."""
-    nearest: int = Field(NEAREST_POINTS, ge=1, le=100)
-    """Among points, each is joined to so many of those nearest to it."""
+    """The neighbours of a pixel. 8 adds the diagonals (26 in a volume), for rounder boundaries."""
+    nearest: int = Field(8, ge=1, le=100)
+    """Among points, the number of nearest ones that each is joined to. More smooths further."""
     mutual: bool = False
-    """Join two points only if each is among the other's nearest, which leaves stray ones alone."""
+    """Whether to join two points only if each is among the other's nearest, which frees stray
+    ones."""
     contrast: bool = False
-    """Make it cheaper to cut between unlike samples."""
+    """Whether a cut is cheaper between unlike samples."""
     cues: tuple[Cue, ...] = ()
-    """Evidence of boundaries in an image: each has a kind (gradient, step or histogram), the
-    feature that it is `of`, a sigma and a weight. `snap` keeps a wide one off an edge's flanks."""
+    """The evidence of boundaries in an image. Each cue has a `kind` (gradient, step or histogram),
+    the feature or layer that it is `of`, a `sigma` in pixels and a `weight`. With `snap`, a cue
+    with a large sigma counts only where the colour gradient peaks."""
+    boundaries: FeatureName | None = None
+    """A layer or feature that is a ready boundary map, high on the boundaries, in any units."""
+    boundary_weight: NonNegativeFloat = 10.0
+    """The evidence where that map is highest. More makes a cut along the map cheaper."""
     floor: float = Field(0.0, ge=0, le=1)
-    """The share of the weight that the clearest boundary still costs."""
+    """The share of the weight that the clearest boundary still costs. More smooths those too."""
     level: PositiveFloat = 1.0
-    """Multiplies the cost of level boundaries, since skies and floors shade from top to bottom."""
+    """A factor on the cost of horizontal boundaries. Above 1, fewer skies and floors are split
+    where they shade from top to bottom."""
     centre: float = Field(0.0, ge=0, le=10)
-    """Makes a boundary at the middle of a side e^centre times as dear as one at the image's centre,
-    where photographers put their subject."""
+    """A boundary at the middle of a side costs e^centre times as much as one at the image's centre.
+    Raise it for photographs with their subject in the middle."""
     for_sites: NonNegativeInt = 0
-    """If not 0, `weight` is for an image with this many pixels, and grows with the image's side."""
+    """The number of pixels that `weight` is meant for; it then grows with the image's side. With 0,
+    it is the same at every size."""
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:
@@ -48,7 +56,7 @@ class Potts(Regularizer):
 
     def edge_weights(self, sites: Sites, edges: Ints) -> Floats:
         weights = np.full(len(edges), self.weight)
-        if (self.contrast or self.cues) and len(edges):
+        if (self.contrast or self.cues or self.boundaries) and len(edges):
             ease = np.exp(-self._evidence(sites, np.asfortranarray(edges, np.intp)))
             weights *= self.floor + (1 - self.floor) * ease
         if sites.image is None:
@@ -70,4 +78,9 @@ class Potts(Regularizer):
         if self.contrast:
             squares = np.square(sites.samples[edges[:, 0]] - sites.samples[edges[:, 1]]).sum(axis=1)
             evidence += squares / (2 * squares.mean() or 1)
+        if self.boundaries:
+            heights = sites.pick(sites.layers.peaks(self.boundaries))[:, 0]
+            evidence += self.boundary_weight * np.maximum(
+                heights[edges[:, 0]], heights[edges[:, 1]]
+            )
         return evidence

@@ -3,9 +3,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from segpipe import DataTerm, Regularizer
+from segpipe import DataTerm, Model, Regularizer
 from segpipe.arrays import Floats
-from segpipe.contracts.data_term import Model
 
 
 class TruncatedLinear(Regularizer):
@@ -18,9 +17,10 @@ class TruncatedLinear(Regularizer):
     name = "truncated_linear"
 
     weight: NonNegativeFloat = 0.1
-    """Bits for each unit of distance, on each edge."""
+    """The bits on each edge for each unit of distance between the models. More smooths more."""
     truncation: PositiveFloat = 40.0
-    """The distance beyond which the cost stops rising."""
+    """The distance, in the features' units, at which the cost stops rising. Less keeps more
+    edges."""
 
     def model_costs(self, models: Sequence[Model], term: DataTerm) -> Floats:
         centres = np.array([term.centre(model) for model in models])

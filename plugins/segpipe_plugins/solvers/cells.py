@@ -1,16 +1,12 @@
-"""Solving on superpixels, which makes the cost table small, and going back to the sites."""
+"""Solving on superpixels, which makes the cost table small."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from segpipe import Energy
-from segpipe.agglomerate import superpixels
 from segpipe.arrays import Ints
-from segpipe.contracts.data_term import Model
-from segpipe.graphcut import band
-from segpipe.graphcut.graph import Graph
-from segpipe.imaging.features import Feature
+from segpipe.graphcut import Graph, superpixels
 
 # The weight of edges that are there only to say who is a neighbour: too small to change a sum.
 WEIGHTLESS = 1e-300
@@ -26,28 +22,23 @@ def with_neighbours(energy: Energy) -> Energy:
 
 
 def on_cells(energy: Energy, count: int) -> Energy:
-    """The energy on about so many superpixels, or as it is if it has no more sites than that."""
+    """The energy on about so many superpixels, or as it is if it has no more sites than that.
+
+    They follow the colours, and every layer that the energy's terms have read.
+    """
     if len(energy) <= count:
         return energy
     sites = energy.sites
-    samples = sites.samples if sites.image is None else sites.features((Feature.LAB,))
-    cells = sites.remember(
-        ("cells", count), lambda: superpixels(with_neighbours(energy).graph, samples, count)
-    )
+    layers = [] if sites.image is None else sites.layers.in_use()
+
+    def compute() -> Ints:
+        samples = sites.samples if sites.image is None else sites.features(["lab"])
+        if layers:
+            samples = np.hstack([samples, sites.features(layers) / sites.units(layers)])
+        return superpixels(with_neighbours(energy).graph, samples, count)
+
+    cells = sites.remember(("cells", count, *layers), compute)
+    if energy.site_costs is not None:  # Sites that favour different labels share no cell.
+        favoured = energy.site_costs[:, ::-1].argmin(axis=1)
+        cells = np.unique(cells * np.int64(energy.pinned + 1) + favoured, return_inverse=True)[1]
     return energy.coarsen(cells)
-
-
-def polished(energy: Energy, models: list[Model], labels: Ints, width: int) -> Ints:
-    """The sites' labels after moves within `width` of the boundaries, or everywhere if no edges."""
-    labels = labels.copy()
-    smooth = len(energy.graph.heads) > 0
-    sites = band.near_boundaries(energy.graph, labels, width) if smooth else np.arange(len(energy))
-    band.improve(
-        energy.graph,
-        energy.tables(models),
-        labels,
-        len(models),
-        sites,
-        lambda some: energy.site_table(models, some),
-    )
-    return labels

@@ -5,9 +5,9 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from segpipe import Energy, SegpipeError, Solution, Solver, groups
+from segpipe import Energy, Model, SegpipeError, Solution, Solver, groups
 from segpipe.arrays import Floats, Ints
-from segpipe.contracts.data_term import Model
+from segpipe.capabilities import MinimalSample, Residuals
 from segpipe_plugins.solvers.proposals import minimal_samples
 
 MOST_RESIDUALS = 50_000_000
@@ -21,13 +21,16 @@ class Consensus(Solver):
     needs: ClassVar[tuple[str, ...]] = ("residuals",)
 
     iterations: PositiveInt = 1000
-    """How many samples it draws."""
+    """The number of random samples. Raise it where there are many outliers."""
     sample_size: PositiveInt | None = None
-    """By default, the least that determines a model."""
+    """The number of points in a sample; by default, the fewest that determine a model. More average
+    out noise, and hit outliers more often."""
     threshold: PositiveFloat | None = None
-    """The largest residual of an inlier, in the points' units. By default, 1.5% of the scene."""
+    """The largest residual of an inlier, in the points' units; by default, 1.5% of the scene's
+    size. Raise it for noisy data."""
     least_inliers: PositiveInt | None = None
-    """A model with fewer is dropped. By default, 3% of the points, and at least 10."""
+    """The fewest points of a model; by default, 3% of all and at least 10. More gives fewer
+    models."""
 
     def hypotheses(
         self,
@@ -42,12 +45,12 @@ class Consensus(Solver):
                 f"solver '{self.name}' holds at most {MOST_RESIDUALS:,} residuals; lower its "
                 "`iterations`, or set the task's `working_size`"
             )
-        size = self.sample_size or energy.term.sample_size()
+        size = self.sample_size or MinimalSample(energy.term).sample_size()
         models = energy.propose(minimal_samples(energy, self.iterations, size, rng, among, local))
         samples = energy.samples if among is None else energy.samples[among]
         if not models:
             return [], np.empty((len(samples), 0))
-        return models, energy.term.residual_table(models, samples)
+        return models, Residuals(energy.term).residual_table(models, samples)
 
     def limit(self, energy: Energy) -> float:
         return self.threshold or USUAL_THRESHOLD * 12**0.5 * energy.samples.std(axis=0).max()
@@ -70,7 +73,7 @@ def solution(energy: Energy, models: list[Model], labels: Ints, proposals: list[
     """Sites labelled -1 go to the outlier model, or with none, to their cheapest model."""
     strays = np.flatnonzero(labels < 0)
     labels = labels.copy()
-    background = energy.term.background(max(len(strays), 1))
+    background = energy.background(max(len(strays), 1))
     if background is not None:
         labels[strays], models = len(models), [*models, background]
     elif not models:

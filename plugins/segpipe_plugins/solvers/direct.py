@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from segpipe import Energy, Solution, Solver
+from segpipe.capabilities import Residuals
 from segpipe_plugins.solvers.consensus import solution
 
 OUTLYING = 3.0  # In sigmas.
@@ -32,11 +33,12 @@ class MEstimator(Solver):
     needs: ClassVar[tuple[str, ...]] = ("residuals",)
 
     sigma: PositiveFloat = 1.0
-    """The last sigma, in the points' units."""
+    """The last sigma, in the points' units. Smaller ignores more points."""
     annealing: float = Field(0.9, ge=0, lt=1)
-    """What each step multiplies sigma by; 0 starts at the last."""
+    """The factor on sigma at each step. Nearer 1 is slower and safer; 0 starts at the last
+    sigma."""
     iterations: PositiveInt = 20
-    """How many fits it makes at the last sigma."""
+    """The number of fits at the last sigma. More converge further."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         weights = np.ones(len(energy))
@@ -44,7 +46,7 @@ class MEstimator(Solver):
         models = [model for model in energy.fit(weights[None]) if model is not None]
         labels = np.full(len(energy), -1)
         while models:
-            residuals = energy.term.residual_table(models, energy.samples)[:, 0]
+            residuals = Residuals(energy.term).residual_table(models, energy.samples)[:, 0]
             sigma = max(self.sigma, self.annealing * min(sigma, 2 * residuals.max()))
             if not left:
                 labels[residuals <= OUTLYING * sigma] = 0

@@ -6,36 +6,47 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from segpipe import Energy, SegpipeError, Solution, Solver, groups
+from segpipe import (
+    EDGE_WEIGHTS,
+    LABEL_COSTS,
+    MODEL_COSTS,
+    NUMBERED_LABELS,
+    SITE_COSTS,
+    Energy,
+    Model,
+    SegpipeError,
+    Solution,
+    Solver,
+    groups,
+)
 from segpipe.arrays import Ints
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS, MODEL_COSTS, NUMBERED_LABELS
-from segpipe.graphcut import multilevel
-from segpipe.graphcut.facility import open_greedily
-from segpipe.graphcut.problem import Problem, evaluate
-from segpipe_plugins.solvers.proposals import first_models
+from segpipe.graphcut import Problem, evaluate, open_greedily, solve
+from segpipe_plugins.solvers.proposals import first_models, pinned_models
 
 Facts = dict[str, float | bool]
 
 
 class FixedModels(Solver):
     handles: ClassVar[frozenset[str]] = frozenset(
-        {EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS, NUMBERED_LABELS}
+        {EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS, NUMBERED_LABELS, SITE_COSTS}
     )
 
     models: tuple[float | tuple[float, ...], ...] = ()
-    """A sample for each label, such as a grey level or [r, g, b]; its model is fitted to that."""
+    """A sample for each label in the features' units, such as a grey level or [r, g, b]. The
+    label's model is fitted to that."""
     levels: int | None = Field(None, ge=2, le=4096)
-    """In place of `models`: this many grey levels, evenly from 0 to 255."""
+    """A number of grey levels, spread evenly from 0 to 255, in place of `models`. More are
+    finer."""
     proposals: PositiveInt = 32
-    """With neither of those: the models of this many random patches."""
+    """With neither of those, the number of random patches whose models it uses. More take
+    longer."""
 
     @abstractmethod
     def label(self, problem: Problem) -> tuple[Ints, Facts]:
         """The labels, and any facts. A `lower_bound` is on the problem's own energy."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
-        given = self._given_models(energy)
+        given = self._given_models(energy) or (pinned_models(energy) if energy.pinned else [])
         models = given or first_models(energy, self.proposals, rng)
         problem = energy.problem(models)
         labels, facts = self.label(problem)
@@ -69,10 +80,10 @@ class Expansion(FixedModels):
     name = "expansion"
 
     exact: bool = False
-    """End only where no move lowers the energy. That takes several times as long."""
+    """Whether to go on until no move lowers the energy, which takes several times as long."""
 
     def label(self, problem: Problem) -> tuple[Ints, Facts]:
-        labels, converged = multilevel.solve(problem, exact=self.exact)
+        labels, converged = solve(problem, exact=self.exact)
         return labels, {"converged": converged}
 
 
@@ -80,7 +91,7 @@ class Ufl(FixedModels):
     """Greedy facility location: open the model that saves most, while one saves anything."""
 
     name = "ufl"
-    handles: ClassVar[frozenset[str]] = frozenset({LABEL_COSTS, NUMBERED_LABELS})
+    handles: ClassVar[frozenset[str]] = frozenset({LABEL_COSTS, NUMBERED_LABELS, SITE_COSTS})
 
     def label(self, problem: Problem) -> tuple[Ints, Facts]:
         return open_greedily(problem), {}
@@ -92,7 +103,7 @@ class Lp(FixedModels):
     name = "lp"
 
     def label(self, problem: Problem) -> tuple[Ints, Facts]:
-        from segpipe.graphcut.relaxation import relax
+        from segpipe.graphcut import relax
 
         labels, bound = relax(problem)
         return labels, {"lower_bound": bound}

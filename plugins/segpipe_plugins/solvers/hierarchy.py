@@ -5,14 +5,13 @@ of the two go first. Stronger regularizers scale every ratio alike, so one order
 and a merge lowers the energy from the strength that equals its ratio upwards.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from segpipe import Energy, groups
-from segpipe.agglomerate import join
 from segpipe.arrays import Bools, Floats, Ints
+from segpipe.graphcut import components
 from segpipe_plugins.solvers.cells import on_cells, with_neighbours
 from segpipe_plugins.solvers.proposals import first_models
 
@@ -33,25 +32,23 @@ class Hierarchy(NamedTuple):
     def of(cls, energy: Energy, cells: int, rng: np.random.Generator) -> "Hierarchy":
         """Built once for an energy, at whatever strengths it is asked for."""
 
-        def build() -> tuple[Energy, Hierarchy]:
+        def build() -> Hierarchy:
             coarse = on_cells(with_neighbours(energy.scaled(1 / energy.strength)), cells)
-            return energy, cls(coarse, *_merge(coarse, rng.spawn(1)[0]))
+            return cls(coarse, *_merge(coarse, rng.spawn(1)[0]))
 
-        # The energy is remembered too, which keeps these identities from being used again.
-        key = "hierarchy", id(energy.term), id(energy.regularizers), cells
-        return energy.sites.remember(key, build)[1]
+        return energy.remember(("hierarchy", cells), build)
 
     def after(self, merges: int) -> Ints:
         """Each cell's region."""
-        return join(len(self.cells), *self.pairs[:, :merges])[0]
+        return components(len(self.cells), *self.pairs[:, :merges])[0]
 
     def merges_at(self, strength: float) -> int:
         return int(self.strengths.searchsorted(strength))
 
 
 def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    fee = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
-    energy = replace(energy, pricing=energy.pricing.for_cells_only())
+    label_cost = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
+    energy = energy.for_cells_only()
     members = names = np.arange(len(energy))
     own = energy.rough_costs(groups.by_label(members))
     heights = np.zeros(len(energy))
@@ -61,7 +58,7 @@ def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
         tails, heads, weights = energy.graph.edges()
         united = known.costs(energy, names, tails, heads)
         with np.errstate(all="ignore"):
-            ratios = (united - own[tails] - own[heads]) / (weights[:, 0] + fee)
+            ratios = (united - own[tails] - own[heads]) / (weights[:, 0] + label_cost)
         # A region too small for a model of its own has an infinite cost, and merges first.
         ratios[np.isinf(own[tails]) | np.isinf(own[heads])] = -np.inf
         chosen = _best_pairs(len(own), tails, heads, ratios, rng).nonzero()[0]
@@ -70,7 +67,7 @@ def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
         tails, heads = tails[chosen], heads[chosen]
         pairs.append(members[np.array([tails, heads])])
         strengths.append(np.max([ratios[chosen], heights[tails], heights[heads]], axis=0))
-        merged, count = join(len(own), tails, heads)
+        merged, count = components(len(own), tails, heads)
         kept = np.empty(count, np.intp)
         kept[merged] = np.arange(len(own))
         fresh, newest = merged[tails], names.max()

@@ -3,8 +3,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from segpipe import Energy, Solution
-from segpipe.contracts.data_term import Model
+from segpipe import Energy, Model, Solution
+from segpipe.capabilities import HoughSpace, Kinds
 from segpipe_plugins.solvers.consensus import Consensus, solution
 
 SHIFTS = 15
@@ -20,21 +20,21 @@ class Hough(Consensus):
     needs: ClassVar[tuple[str, ...]] = ("residuals", "hough_point")
 
     iterations: PositiveInt = 5000
-    """How many votes there are."""
+    """The number of votes. Raise it where there are many outliers."""
     bandwidth: PositiveFloat = 0.02
-    """Of mean shift, as a share of the scene's size."""
+    """The radius of mean shift, as a share of the scene's size. Larger joins close models."""
     models: PositiveInt = 100
-    """The most that it finds."""
+    """The largest number of models."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         from scipy.spatial import KDTree
 
         hypotheses, residuals = self.hypotheses(energy, rng, local=True)
-        kinds = list(map(energy.term.kind_of, hypotheses))
+        kinds = np.array(list(map(Kinds(energy.term).kind_name, hypotheses)))
         modes: list[tuple[int, int]] = []
-        for term in {id(term): term for term, _ in kinds}.values():
-            own = np.array([n for n, (kind, _) in enumerate(kinds) if kind is term])
-            votes = np.array([term.hough_point(kinds[n][1]) for n in own])
+        for kind in np.unique(kinds):
+            own = np.flatnonzero(kinds == kind)
+            votes = np.array([HoughSpace(energy.term).hough_point(hypotheses[n]) for n in own])
             tree, places = KDTree(votes), votes
             for _ in range(SHIFTS):
                 near = tree.query_ball_point(places, self.bandwidth)

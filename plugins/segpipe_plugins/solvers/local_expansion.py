@@ -3,13 +3,8 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import Energy, Solution, Solver
-from segpipe.arrays import Floats
-from segpipe.contracts.regularizer import EDGE_WEIGHTS, TANGENT_COSTS
-from segpipe.contracts.tangent_term import TangentTerm
-from segpipe.graphcut.checks import amounts, edge_list, one_each
-from segpipe.graphcut.fusion import Fuser, PairCosts
-from segpipe.graphcut.problem import EnergyParts
+from segpipe import EDGE_WEIGHTS, TANGENT_COSTS, Energy, EnergyParts, Solution, Solver, TangentTerm
+from segpipe.graphcut import Fuser, PairCosts
 from segpipe.jit import kernel
 
 RECORDS = 20  # How many times the energy is recorded.
@@ -26,31 +21,21 @@ class LocalExpansion(Solver):
     needs: ClassVar[tuple[str, ...]] = ("suggest",)
 
     moves: PositiveInt = 100
-    """How many cuts it makes."""
+    """The number of cuts. More reach a lower energy, and take longer."""
     later_moves: PositiveInt | None = None
-    """How many it makes from a start, such as stereo's at half the size. By default, as many."""
+    """The number of cuts from a start, such as stereo's at half the size. By default it is
+    `moves`."""
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
-        term, sites = cast(TangentTerm, energy.term), energy.sites
+        term, pair_costs = cast(TangentTerm, energy.term), energy.tangent_costs
         moves = self.later_moves if start and self.later_moves else self.moves
-        parts = []
-        for each in energy.regularizers:
-            name = f"the edges of '{each.name}'"
-            own = edge_list(each.edges(sites), len(sites), name)
-            weights = one_each(amounts(each.edge_weights(sites, own), name), len(own), name, "edge")
-            parts.append((each, own, weights))
-        edges = np.vstack([np.empty((0, 2), np.uint32), *(own for _, own, _ in parts)])
-
-        def pair_costs(tails: Floats, heads: Floats) -> Floats:
-            costs = [w * each.tangent_costs(sites, own, tails, heads) for each, own, w in parts]
-            return costs[0] if len(costs) == 1 else np.concatenate([np.empty(0), *costs])
-
         tangents = np.asarray(start.models)[start.labels] if start else term.first_tangents(rng)
-        fuser = Fuser(len(sites), edges)
+        fuser = Fuser(len(energy), energy.tangent_edges())
         history = []
         data = term.own_costs(tangents)
         smoothness = pair_costs(tangents, tangents)
         for move in range(moves):
+            energy.progress(move / moves)
             new = term.suggest(tangents, move / moves, rng)
             new_data = term.own_costs(new)
             mixed = pair_costs(new, tangents), pair_costs(tangents, new), pair_costs(new, new)
@@ -62,7 +47,7 @@ class LocalExpansion(Solver):
                 history.append(
                     EnergyParts(float(data.sum(dtype=float)), float(smoothness.sum()), 0)
                 )
-        return Solution(cast(Any, tangents), np.arange(len(sites)), history)
+        return Solution(cast(Any, tangents), np.arange(len(energy)), history)
 
 
 @kernel

@@ -3,8 +3,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import Energy, SegpipeError, Solution, Solver, groups
-from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS
+from segpipe import EDGE_WEIGHTS, LABEL_COSTS, Energy, SegpipeError, Solution, Solver, groups
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 
 STAGES = 5  # How many points of the merging the energy is recorded at.
@@ -21,7 +20,10 @@ class Merging(Solver):
     handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, LABEL_COSTS})
 
     cells: PositiveInt = CELLS
-    """About how many superpixels it starts from."""
+    """The number of superpixels that it starts from. More keep smaller things, and take longer."""
+
+    def first_cells(self) -> int:
+        return self.cells
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         hierarchy = Hierarchy.of(energy, self.cells, rng)

@@ -7,10 +7,9 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy import sparse
 
-from segpipe import Energy, Solution, Solver, groups
+from segpipe import EDGE_WEIGHTS, Energy, Model, Solution, Solver, groups
 from segpipe.arrays import Floats
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.regularizer import EDGE_WEIGHTS
+from segpipe.capabilities import MinimalSample, Rate
 from segpipe_plugins.solvers.proposals import POOL, first_models, minimal_samples
 
 CANDIDATES_PER_MODEL = 4
@@ -22,12 +21,13 @@ FIELD_UPDATES = 4  # Mean-field updates between two refits.
 
 class Mixture(Solver):
     k: PositiveInt = 4
-    """How many models."""
+    """The number of models."""
     iterations: PositiveInt = 50
-    """The most that it makes."""
+    """The largest number of iterations. It ends sooner once it has settled."""
 
     start: Literal["spread", "samples"] = "spread"
-    """The first models: of many patches', those that together cost least; or of random samples."""
+    """The first models: those of many patches that together cost least, or those of random
+    samples."""
 
     @abstractmethod
     def assign(self, energy: Energy, costs: Floats, before: Floats | None) -> Floats:
@@ -35,10 +35,10 @@ class Mixture(Solver):
 
     def _first_models(self, energy: Energy, rng: np.random.Generator) -> list[Model]:
         """An outlier model comes on top of the K."""
-        background = energy.term.background(len(energy))
+        background = energy.background(len(energy))
         outliers = [] if background is None else [background]
         if self.start == "samples":
-            size = energy.term.sample_size()
+            size = MinimalSample(energy.term).sample_size()
             drawn = minimal_samples(energy, 2 * self.k, size, rng, None, local=True)
             if models := energy.propose(drawn)[: self.k]:
                 return models + outliers
@@ -49,7 +49,8 @@ class Mixture(Solver):
         first = models
         weights: Floats | None = None
         history = []
-        for _ in range(self.iterations):
+        for iteration in range(self.iterations):
+            energy.progress(iteration / self.iterations)
             before = weights
             if before is not None:
                 models = energy.refit(before, models)
@@ -96,7 +97,7 @@ class Em(Mixture):
                 return _softmin(costs)
             shares = self.shares(before), before.mean(axis=1, keepdims=True)
             wanted, counted = np.log2(np.maximum(shares, 1e-37), dtype=np.float32)
-            return _softmin(costs - wanted + energy.term.share_weight() * counted.clip(-20))
+            return _softmin(costs - wanted + Rate(energy.term).share_weight() * counted.clip(-20))
         arcs = edge_weights[:, 0].astype(np.float32), heads.view(np.int32), first.view(np.int32)
         neighbours = sparse.csr_array(arcs, (len(energy), len(energy)))
         weights = _softmin(costs) if before is None else before
@@ -117,11 +118,11 @@ class SparseEm(Em):
     handles: ClassVar[frozenset[str]] = frozenset()
 
     k: PositiveInt = 50
-    """How many models it starts with."""
+    """The number of models that it starts with. More find smaller ones, and take longer."""
     iterations: PositiveInt = 200
-    """The most that it makes."""
+    """The largest number of iterations. It ends sooner once it has settled."""
     sparsity: PositiveFloat = 5.0
-    """In sites. Their paper has half of a model's parameters."""
+    """The number of sites that a model needs to survive. More leaves fewer models."""
 
     def shares(self, weights: Floats) -> Floats:
         counts = weights.sum(axis=1, keepdims=True)

@@ -3,16 +3,29 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from segpipe import Energy, Solution, Solver, groups
+from segpipe import (
+    EDGE_WEIGHTS,
+    LABEL_COSTS,
+    MODEL_COSTS,
+    SITE_COSTS,
+    Energy,
+    EnergyParts,
+    Model,
+    Solution,
+    Solver,
+    groups,
+)
 from segpipe.arrays import Ints
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS, MODEL_COSTS
-from segpipe.graphcut.graph import INDEX
-from segpipe.graphcut.multilevel import solve
-from segpipe.graphcut.problem import EnergyParts
-from segpipe_plugins.solvers.cells import on_cells, polished
+from segpipe.capabilities import Prior
+from segpipe_plugins.solvers.cells import on_cells
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
-from segpipe_plugins.solvers.proposals import OUTLIER_CLAIM, SOURCES, first_models, grown
+from segpipe_plugins.solvers.proposals import (
+    OUTLIER_ODDS,
+    SOURCES,
+    first_models,
+    grown,
+    pinned_models,
+)
 
 # With more sites than this, a table of every site's costs is too large, and cells stand in.
 MOST_SITES = 1_200_000
@@ -32,49 +45,61 @@ class Pearl(Solver):
     """
 
     name = "pearl"
-    handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS})
+    handles: ClassVar[frozenset[str]] = frozenset(
+        {EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS, SITE_COSTS}
+    )
 
     start: Literal["patches", "merging"] = "patches"
     """Where the first models come from: random patches, or region merging. With an outlier model,
     all sites start as outliers, and the first proposals come from the `sources` too."""
     proposals: PositiveInt = 32
-    """How many patches it starts with, and how many proposals each later iteration adds."""
+    """The number of proposals in each iteration. More find smaller models, and take longer."""
     sources: tuple[SourceName, ...] = ("patches", "pieces", "unions")
-    """Of later proposals: random patches; minimal samples; small neighbourhoods of points; halves
-    of a label; its connected pieces; unions of two labels that touch; pairs of any two labels."""
+    """Where later proposals come from: random patches, minimal samples, small neighbourhoods of
+    points, halves of a label, its connected pieces, unions of two labels that touch, or pairs of
+    any two."""
     refits: NonNegativeInt = 0
-    """How often each proposal is first refitted to the sites that it would take."""
+    """How often each proposal is first refitted to the sites that it would take. More lets a small
+    sample grow into a large model."""
     probation: float = Field(0.0, ge=0, le=1)
-    """Proposals first get this share off their label costs, and are refitted with the rest. That
-    lets a model split, which no one move can."""
+    """The share that proposals first get off their label costs, before they are refitted with the
+    rest. More lets a model split, which no one move can do."""
     iterations: PositiveInt = 8
-    """The most that it makes."""
+    """The largest number of iterations. It ends sooner once it has settled."""
     patience: PositiveInt = 1
-    """It ends after so many iterations in a row that save next to nothing."""
+    """It ends after so many iterations in a row that save under `least_saving`. More searches
+    longer."""
     least_saving: PositiveFloat | None = None
-    """What next to nothing is, in bits. By default, 0.5% of all that has been saved."""
+    """The bits that an iteration must save to count; by default, 0.5% of all that has been saved.
+    Less searches longer."""
     cells: PositiveInt | None = None
-    """Work on about this many superpixels. By default only inputs over 1.2 million sites do."""
+    """The number of superpixels to work on. Fewer are quicker and lose small things. By default,
+    only inputs of over 1.2 million sites use them."""
     band: NonNegativeInt = 3
-    """After working on superpixels, boundaries may move by this many sites."""
+    """How many sites a boundary may move after the work on superpixels. With 0 it does not move."""
+
+    def first_cells(self) -> int | None:
+        return self.cells
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         coarse, hierarchy = self._coarsened(energy, rng, start is None)
         models, labels = self._start(coarse, rng, start, hierarchy)
         history = [] if labels is None else [coarse.evaluate(models, labels)]
-        first, idle = [] if history else models, 0
-        for _ in range(self.iterations):
+        first_proposals = [] if history else models
+        idle = 0
+        for iteration in range(self.iterations):
+            energy.progress(iteration / self.iterations)
             proposals = [] if labels is None else self._propose(coarse, models, labels, rng)
-            first = first or proposals
+            first_proposals = first_proposals or proposals
             if self.refits and labels is not None:
                 proposals = grown(coarse, proposals, models, labels, self.refits, rng)
-            proposals += _fallbacks(coarse, models)
-            candidates = models + proposals
-            trial = labels
+            candidates, trial = models + proposals + _fallbacks(coarse, models), labels
             if self.probation and labels is not None:
-                candidates, trial = self._on_probation(coarse, models, proposals, labels)
-            expanded = solve(coarse.problem(candidates), trial)[0]
-            refits, expanded, parts = _reestimate(coarse, candidates, expanded)
+                survivors, trial = self._on_probation(coarse, candidates, labels)
+                candidates = survivors + models
+            refits, expanded, parts = _reestimate(
+                coarse, candidates, coarse.expand(candidates, trial)
+            )
             saved = float(history[-1]) - float(parts) if history else np.inf
             if saved > 0:
                 models, labels, history = refits, expanded, [*history, parts]
@@ -83,14 +108,15 @@ class Pearl(Solver):
             if idle == self.patience:
                 break
         assert labels is not None
-        if coarse.cells is not None:
-            labels = coarse.of_sites(labels)
-            if self.band:
-                moved = polished(energy, models, labels, self.band)
-                refits, moved, parts = _reestimate(energy, models, moved)
-                if float(parts) < float(history[-1]):
-                    models, labels, history = refits, moved, [*history, parts]
-        return Solution(models, labels, history, proposals=first)
+        labels = labels if coarse.cells is None else coarse.of_sites(labels)
+        if coarse.cells is not None and self.band:
+            moved = energy.expand_near_boundaries(models, labels, self.band)
+            refits, moved, parts = _reestimate(energy, models, moved)
+            if float(parts) < float(history[-1]):
+                models, labels, history = refits, moved, [*history, parts]
+        return Solution(
+            models, labels, history, numbered=energy.pinned > 0, proposals=first_proposals
+        )
 
     def _coarsened(
         self, energy: Energy, rng: np.random.Generator, afresh: bool
@@ -113,43 +139,44 @@ class Pearl(Solver):
         """The first models, and their labelling if one comes with them."""
         if start is not None:
             return start.models, energy.of_cells(start.labels)
+        if energy.pinned:
+            return pinned_models(energy), None
         if hierarchy is not None:
             labels = hierarchy.after(hierarchy.merges_at(energy.strength))
             models = hierarchy.cells.fit(groups.by_label(labels))
             if all(model is not None for model in models):
                 return models, energy.of_cells(hierarchy.cells.of_sites(labels))
-        if (background := energy.term.background(len(energy.sites))) is not None:
-            return [background], np.zeros(len(energy), INDEX)
+        if (background := energy.background(len(energy.sites))) is not None:
+            return [background], np.zeros(len(energy), np.uint32)
         return first_models(energy, self.proposals, rng), None
 
     def _on_probation(
-        self, energy: Energy, models: list[Model], proposals: list[Model], labels: Ints
+        self, energy: Energy, candidates: list[Model], labels: Ints
     ) -> tuple[list[Model], Ints]:
-        """The survivors, refitted, and then the old models; and a labelling by the survivors."""
-        candidates = models + proposals
-        problem = energy.problem(candidates)
-        problem.label_costs.costs[:] *= 1 - self.probation
-        used, labels = groups.compact(solve(problem, labels)[0])
-        survivors = energy.refit(groups.by_label(labels), [candidates[label] for label in used])
-        return survivors + models, labels
+        """The models that survive at a discount, refitted; and a labelling by them."""
+        used, labels = groups.compact(
+            energy.expand(candidates, labels, self.probation), energy.pinned
+        )
+        members = groups.by_label(labels, len(used))
+        return energy.refit(members, [candidates[label] for label in used]), labels
 
     def _propose(
         self, energy: Energy, models: list[Model], labels: Ints, rng: np.random.Generator
     ) -> list[Model]:
-        outlying = np.array([energy.term.is_background(model) for model in models])
-        claims = np.where(outlying, OUTLIER_CLAIM, 1.0)[labels] if outlying.any() else None
+        outlying = energy.are_background(models)
+        odds = np.where(outlying, OUTLIER_ODDS, 1.0)[labels] if outlying.any() else None
         names: list[str] = list(self.sources)
         if outlying.all():
             names = [name for name in names if name in FRESH] or ["patches"]
         count = -(-self.proposals // max(1, len(names)))
-        members = [SOURCES[name](energy, labels, count, claims, rng) for name in names]
+        members = [SOURCES[name](energy, labels, count, odds, rng) for name in names]
         return energy.propose(groups.stacked(members)) if members else []
 
 
 def _fallbacks(energy: Energy, models: list[Model]) -> list[Model]:
     """The outlier model, if it has dropped out; or beside few others, one model for all sites."""
-    if not any(map(energy.term.is_background, models)):
-        background = energy.term.background(1)
+    if not energy.are_background(models).any():
+        background = energy.background(1)
         return [] if background is None else [background]
     return energy.propose(np.ones((1, len(energy)))) if len(models) < 3 else []
 
@@ -158,12 +185,13 @@ def _reestimate(
     energy: Energy, models: list[Model], labels: Ints
 ) -> tuple[list[Model], Ints, EnergyParts]:
     """Drop the unused models, and refit each of the others unless that would raise the energy."""
-    used, labels = groups.compact(labels)
+    used, labels = groups.compact(labels, energy.pinned)
     models = [models[label] for label in used]
-    members = groups.by_label(labels)
+    members = groups.by_label(labels, len(used))
     refits = energy.refit(members, models)
     old_costs, new_costs = energy.costs(members, models), energy.costs(members, refits)
-    gains = old_costs - new_costs + energy.term.model_bits(models) - energy.term.model_bits(refits)
+    prior = Prior(energy.term)
+    gains = old_costs - new_costs + prior.model_bits(models) - prior.model_bits(refits)
     refits = [
         new if gain > 0 else old for old, new, gain in zip(models, refits, gains, strict=True)
     ]

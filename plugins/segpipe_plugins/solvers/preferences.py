@@ -6,8 +6,9 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import Energy, SegpipeError, Solution, codebook
+from segpipe import Energy, SegpipeError, Solution
 from segpipe.arrays import Bools, Floats, Ints
+from segpipe.imaging import nearest_centre
 from segpipe_plugins.solvers.consensus import Consensus
 
 MOST_POINTS = 4000  # Both hold a table of all pairs.
@@ -72,13 +73,13 @@ class Spectral(Preferences):
     name = "spectral"
 
     k: PositiveInt | None = None
-    """How many models. By default, the widest gap between eigenvalues says."""
+    """The number of models. By default it is read from the widest gap between the eigenvalues."""
 
     def cluster(self, energy: Energy, residuals: Floats) -> Ints:
         # Residuals that are only rounding have no order.
         kernel = _ordered_residual_kernel(residuals.clip(ROUNDING * energy.samples.std(0).max()))
         clusters, inliers = np.full(len(energy), -1), np.ones(len(energy), bool)
-        if energy.term.background(1) is not None:
+        if energy.background(1) is not None:
             values, vectors = _leading(kernel, MOST_CLUSTERS)
             inliers = _upper_class(np.log(vectors**2 @ values + 1e-9))
         kernel = kernel[inliers][:, inliers] ** 2
@@ -115,7 +116,7 @@ def _by_direction(vectors: Floats) -> Ints:
     while len(centres) < places.shape[1]:
         centres = np.vstack([centres, places[abs(places @ centres.T).max(axis=1).argmin()]])
     for _ in range(K_MEANS_STEPS):
-        nearest = codebook.nearest(places, centres.astype(np.float32))
+        nearest = nearest_centre(places, centres.astype(np.float32))
         centres = np.array([places[nearest == each].mean(axis=0) for each in np.unique(nearest)])
     return nearest
 

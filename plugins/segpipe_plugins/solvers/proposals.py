@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from segpipe import Energy, SegpipeError, groups
-from segpipe.agglomerate import join
+from segpipe import Energy, Model, SegpipeError, groups
 from segpipe.arrays import Bools, Floats, Ints, Matrix
-from segpipe.contracts.data_term import Model
+from segpipe.capabilities import MinimalSample, Prior
+from segpipe.graphcut import components
 
-# Takes the energy, each cell's label, how many groups to give, and each cell's claim to be drawn:
-# 1 for a model's cell, and OUTLIER_CLAIM for an outlier. With no outlier in sight, that is None.
+# Takes the energy, each cell's label, how many groups to give, and each cell's sampling weight:
+# 1 for a model's cell, and OUTLIER_ODDS for an outlier. With no outlier in sight, that is None.
 Source = Callable[[Energy, Ints, int, Floats | None, np.random.Generator], Matrix]
 
-OUTLIER_CLAIM = 3.0
+OUTLIER_ODDS = 3.0
 POOL = 20_000  # Patches are drawn from this many cells at most.
 PATCH_SHARES = (0.002, 0.05)  # The least and the most of those that a patch takes.
 SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
@@ -28,7 +28,7 @@ RIVAL_SLACK, FIRST_SLACK, OUTLIER_SLACK = 6.0, 4.0, 0.3
 
 
 def patches(
-    energy: Energy, labels: Ints | None, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints | None, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """The cells nearest to a random one, in numbers from few to many."""
     pool = np.arange(len(energy))
@@ -47,14 +47,14 @@ def patches(
 
 
 def neighbourhoods(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """A few more than a minimal sample of the sites nearest to one, where the sites are dense."""
-    size = energy.term.sample_size()
+    size = MinimalSample(energy.term).sample_size()
     distances, nearest = energy.sites.nearest(round(NEIGHBOURHOODS[1] * size))
-    reach = distances[:, min(size, distances.shape[1] - 1)]
-    odds = (reach + np.median(reach) / 2 + 1e-300) / (reach.max() + 1e-300)
-    centres = _drawn(odds**-2 * (1 if claims is None else claims), count, rng)
+    radii = distances[:, min(size, distances.shape[1] - 1)]
+    sparseness = (radii + np.median(radii) / 2 + 1e-300) / (radii.max() + 1e-300)
+    centres = _drawn(sparseness**-2 * (1 if odds is None else odds), count, rng)
     sizes = rng.uniform(*NEIGHBOURHOODS, len(centres)) * size
     members = np.zeros((len(centres), len(energy.sites)), bool)
     np.put_along_axis(members, nearest[centres], np.arange(nearest.shape[1]) < sizes[:, None], 1)
@@ -62,13 +62,15 @@ def neighbourhoods(
 
 
 def samples(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """Minimal samples, each from among the sites near one."""
     among = None
-    if claims is not None:
-        among = np.flatnonzero(rng.random(len(claims)) * claims.max() < claims)
-    return minimal_samples(energy, count, energy.term.sample_size(), rng, among, local=True)
+    if odds is not None:
+        among = np.flatnonzero(rng.random(len(odds)) * odds.max() < odds)
+    return minimal_samples(
+        energy, count, MinimalSample(energy.term).sample_size(), rng, among, local=True
+    )
 
 
 def minimal_samples(
@@ -90,14 +92,14 @@ def minimal_samples(
 
 
 def halves(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """The part of a label that is nearest to one of its cells, from a fifth to most of it."""
     centres: Ints
-    if claims is None:
+    if odds is None:
         centres = rng.integers(len(energy), size=count)
     else:
-        centres = _drawn(1.0 * (claims == 1), count, rng)
+        centres = _drawn(1.0 * (odds == 1), count, rng)
     same = labels[centres, None] == labels
     distances = np.where(same, _squared_distances(energy.positions, centres, slice(None)), np.inf)
     ranks = (same.sum(axis=1) * rng.uniform(0.2, 0.7, len(centres))).astype(int)
@@ -105,12 +107,12 @@ def halves(
 
 
 def pieces(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """The largest connected pieces of the labels that have several."""
     tails, heads, _ = energy.graph.edges()
     same = labels[tails] == labels[heads]
-    piece_of, total = join(len(energy), tails[same], heads[same])
+    piece_of, total = components(len(energy), tails[same], heads[same])
     label_of = np.empty(total, np.intp)
     label_of[piece_of] = labels
     sizes = np.bincount(piece_of) * (np.bincount(label_of)[label_of] > 1) * (len(tails) > 0)
@@ -119,7 +121,7 @@ def pieces(
 
 
 def unions(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """The pairs of labels with the dearest boundaries between them."""
     tails, heads, weights = energy.graph.edges()
@@ -133,10 +135,10 @@ def unions(
 
 
 def pairs(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
     """Each label alone, and random pairs of labels, whether they touch or not."""
-    used = np.unique(labels if claims is None else labels[claims == 1])
+    used = np.unique(labels if odds is None else labels[odds == 1])
     first, second = (used[each] for each in np.triu_indices(len(used)))
     drawn = rng.permutation(len(first))[: 4 * count]
     return (labels == first[drawn, None]) | (labels == second[drawn, None])
@@ -158,14 +160,14 @@ def grown(
 ) -> list[Model]:
     """Refit the most promising proposals, again and again, to the cells that they nearly take."""
     present = energy.raw_table(models)[np.arange(len(energy)), labels]
-    outlying = np.array([energy.term.is_background(model) for model in models])[labels]
+    outlying = energy.are_background(models)[labels]
     slacks = RIVAL_SLACK * rng.random((len(proposals), 1))
     for turn in range(refits):
         if not proposals:
             break
         savings = present + (OUTLIER_SLACK if turn else FIRST_SLACK) * outlying
         savings = savings - energy.raw_table(proposals).T
-        gains = savings.clip(0).sum(axis=1) - energy.term.model_bits(proposals)
+        gains = savings.clip(0).sum(axis=1) - Prior(energy.term).model_bits(proposals)
         best = np.argsort(-gains)[:MOST_GROWN]
         members = savings[best] > -slacks[best] * ~outlying
         kept = best[distinct := _distinct(members)]
@@ -182,6 +184,18 @@ def first_models(energy: Energy, count: int, rng: np.random.Generator) -> list[M
     if not models:
         raise SegpipeError(f"data term '{energy.term.name}' fitted no model to any set of samples")
     return models
+
+
+def pinned_models(energy: Energy) -> list[Model]:
+    """For each pinned label, the model of the cells that favour it; or failing that, of all."""
+    assert energy.site_costs is not None
+    costs = energy.site_costs
+    favouring = (costs == costs.min(axis=1, keepdims=True)) & (costs < costs[:, -1:])
+    members = favouring[:, :-1].T * 1.0
+    (overall,) = energy.fit(np.ones((1, len(energy))))
+    if overall is None:
+        raise SegpipeError(f"data term '{energy.term.name}' fitted no model to all the samples")
+    return energy.refit(members, [overall] * energy.pinned)
 
 
 def _distinct(members: Bools) -> Bools:

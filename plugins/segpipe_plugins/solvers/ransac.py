@@ -1,8 +1,8 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import Energy, Solution
-from segpipe.contracts.data_term import Model
+from segpipe import Energy, Model, Solution
+from segpipe.capabilities import Residuals
 from segpipe_plugins.solvers.consensus import Consensus, solution
 
 
@@ -28,7 +28,9 @@ class Ransac(Consensus):
             best, inliers = int(counts.argmax()), free.copy()
             inliers[free] = residuals[:, best] <= limit
             (model,) = energy.refit(inliers[None], [hypotheses[best]])
-            taken = free & (energy.term.residual_table([model], energy.samples)[:, 0] <= limit)
+            taken = free & (
+                Residuals(energy.term).residual_table([model], energy.samples)[:, 0] <= limit
+            )
             if taken.sum() < enough:
                 model, taken = hypotheses[best], inliers
             labels[taken] = len(models)
@@ -42,7 +44,7 @@ class SequentialRansac(Ransac):
     name = "sequential_ransac"
 
     models: PositiveInt = 100
-    """The most that it finds."""
+    """The largest number of models."""
 
     def most_models(self) -> int:
         return self.models

@@ -4,15 +4,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from segpipe import Codec, Job, Outcome, Pipeline, Task
+from segpipe import Codec, Job, Outcome, Picture, Pipeline, Row, Task
 from segpipe.arrays import Array
 from segpipe.coding.distortion import peak, psnr
 from segpipe.coding.quality import Quality
-from segpipe.contracts.task import Row
-from segpipe.files.images import encode_image, read_image
-from segpipe.files.picture import Picture
-from segpipe.imaging.filters import thumbnail
-from segpipe.report.pictures import label_colours, shown
+from segpipe.files import encode_image, read_image
+from segpipe.imaging import thumbnail
+from segpipe.report import label_colours, shown
 
 
 class Measured(NamedTuple):

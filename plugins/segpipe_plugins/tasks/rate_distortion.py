@@ -5,20 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from segpipe import Codec, Job, Outcome, SegpipeError, Task
+from segpipe import Codec, Job, Outcome, Picture, Row, SegpipeError, Task, folder_names, report
 from segpipe.arrays import Array
 from segpipe.coding.container import storable_pixels
 from segpipe.coding.distortion import ssim
 from segpipe.coding.quality import Quality
-from segpipe.contracts.task import Row
-from segpipe.files.disk import as_csv, as_json
-from segpipe.files.images import decode_image, encode_image, read_image
-from segpipe.files.picture import Picture
-from segpipe.imaging.filters import thumbnail
-from segpipe.report.comparison import CURVES, USUAL_ANCHOR, Comparison
-from segpipe.report.curves import Curve
-from segpipe.report.pictures import shown
-from segpipe.runs.inputs import folder_names
+from segpipe.files import as_csv, as_json, decode_image, encode_image, read_image
+from segpipe.imaging import thumbnail
+from segpipe.report import CURVES, USUAL_ANCHOR, Comparison, Curve, shown
 from segpipe_plugins.tasks.compress import Measured, measure, series_names
 
 
@@ -37,7 +31,6 @@ class RateDistortion(Task):
     """Measure and plot SSIM too."""
 
     def run(self, job: Job) -> Outcome:
-        from segpipe.report.figures import picture_grid, render
 
         picture, codecs = read_image(job.input), job.pipeline.codecs
         digest = hashlib.sha256(storable_pixels(picture).tobytes()).hexdigest()[:16]
@@ -68,7 +61,7 @@ class RateDistortion(Task):
             columns = max(map(len, strips))
             gap = [("", None)] * columns
             panels = [panel for strip in strips for panel in [*strip, *gap][:columns]]
-            files["strip.png"] = render(picture_grid(panels, columns))
+            files["strip.png"] = report.render(report.picture_grid(panels, columns))
         files |= self._plot(job.input.name, rows).files
         pictures = (
             shown(picture),
@@ -98,7 +91,6 @@ class RateDistortion(Task):
         return replace(plot, message="\n".join([*notes, plot.message]))
 
     def _plot(self, title: str, rows: list[Row]) -> Outcome:
-        from segpipe.report.figures import render
 
         curves = _curves(rows)
         if not curves:
@@ -107,9 +99,9 @@ class RateDistortion(Task):
             title += f" (PSNR at peak {', '.join(map(str, peaks))})"
         comparison = Comparison(title, curves, self.anchor)
         figure, records = comparison.figure(), comparison.records()
-        files = {f"rate_distortion.{kind}": render(figure, kind) for kind in ("png", "svg")}
+        files = {f"rate_distortion.{kind}": report.render(figure, kind) for kind in ("png", "svg")}
         if self.ssim:
-            files["rate_distortion_ssim.png"] = render(comparison.figure("ssim"))
+            files["rate_distortion_ssim.png"] = report.render(comparison.figure("ssim"))
         # CompressAI's tools read one curve from a file: here the first, and all under curves/.
         files["rate_distortion.json"] = as_json(records[0])
         for stem, record in zip(folder_names(curves), records, strict=True):

@@ -1,53 +1,30 @@
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Task
-from segpipe.agglomerate import join
+from segpipe import (
+    Job,
+    Outcome,
+    Picture,
+    Pipeline,
+    SegpipeError,
+    Sites,
+    Smoothing,
+    Task,
+    in_order,
+    report,
+)
 from segpipe.arrays import Floats, Ints
-from segpipe.files import points
-from segpipe.files.disk import columns_as_csv
-from segpipe.files.images import encode_image
-from segpipe.files.picture import Picture
-from segpipe.files.points import as_points, encode_ply
-from segpipe.graphcut.problem import EnergyParts
-from segpipe.report.shown import Shown, counted
-from segpipe.sites import in_order
+from segpipe.capabilities import Coordinates
+from segpipe.files import POINT_SUFFIXES, as_points, columns_as_csv, encode_image, encode_ply
+from segpipe.graphcut import components
+from segpipe.report import counted
 from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.data_terms.tangents.scale import MOST_NEAR, Grain, Scale
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SMOOTH = 0.92  # The least cosine between the normals of two neighbours on one piece.
 STEP = 2.0  # In sigmas: the most that their tangents may be apart.
 LEAST_PIECE = 1.5  # In neighbourhoods.
-
-
-@dataclass(frozen=True)
-class Smoothing(Shown):
-    labels: Ints  # Each row's smooth piece, from the largest; 0 for an outlier.
-    points: Floats  # Each row moved onto its tangent. Outliers stay.
-    normals: Floats  # Of unit length, away from their piece's mean; zero for an outlier.
-    sigma: float
-    history: list[EnergyParts] = field(repr=False)
-    data: Floats = field(repr=False)
-
-    @property
-    def models(self) -> list[dict[str, Any]]:
-        counts = np.bincount(self.labels)[1:].tolist()
-        return [{"kind": "piece", "points": count, "sigma": self.sigma} for count in counts]
-
-    @property
-    def tangents(self) -> Floats:
-        """For a curve: the normals, turned by a right angle."""
-        return self.normals[:, ::-1] * (1, -1)
-
-    def figure(self, smoothed: bool = True) -> "Figure":
-        from segpipe.report.scatter import points_figure
-
-        return points_figure(self.points if smoothed else self.data, self.labels * smoothed)
 
 
 class Smooth(Task):
@@ -55,10 +32,11 @@ class Smooth(Task):
 
     name = "smooth"
     function = "fit"
-    suffixes = points.SUFFIXES
+    suffixes = POINT_SUFFIXES
 
     columns: tuple[int | str, ...] = ()
-    """The coordinates' names, or their numbers from 1. By default they are found by name."""
+    """The names of the coordinates' columns, or their numbers from 1. By default they are found by
+    name."""
 
     def apply(self, data: Any, pipeline: Pipeline) -> Smoothing:
         from scipy.spatial import KDTree
@@ -73,7 +51,7 @@ class Smooth(Task):
         energy = pipeline.energy(Sites.of_points(sample))
         solution = pipeline.solve(energy)
         scale = Scale.of(energy.sites)
-        sigma = energy.term.state["sigma"]
+        sigma = term.sigma or scale.noise.sigma
         tangents = np.asarray(solution.models)[solution.labels]
         pieces = _pieces(scale, tangents, sigma)
         centred = values - sample.mean(axis=0)
@@ -92,19 +70,20 @@ class Smooth(Task):
         return Smoothing(labels, moved, normals, sigma, solution.history, values)
 
     def run(self, job: Job) -> Outcome:
-        from segpipe.report.figures import as_pixels, energy_files
 
-        given = as_points(job.input, job.pipeline.data_term.coordinates(), self.columns)
+        given = as_points(
+            job.input, Coordinates(job.pipeline.data_term).coordinates(), self.columns
+        )
         result = self.apply(given, job.pipeline)
         axes = "xyz"[: given.values.shape[1]]
         places = dict(zip(axes, result.points.T, strict=True))
         normals = {f"n{axis}": each for axis, each in zip(axes, result.normals.T, strict=True)}
         added = {f"smooth_{axis}": each for axis, each in places.items()} | normals
-        before, after = (as_pixels(result.figure(smoothed)) for smoothed in (False, True))
+        before, after = (report.as_pixels(result.figure(smoothed)) for smoothed in (False, True))
         files = {
             "labels.csv": columns_as_csv(given.with_labels(result.labels, added)),
             "pieces.png": encode_image(Picture(after)),
-        } | energy_files(result.history)
+        } | report.energy_files(result.history)
         if len(axes) == 3:
             files["surface.ply"] = encode_ply(places | normals | {"label": result.labels})
         pieces = len(result.models)
@@ -133,7 +112,7 @@ def _pieces(scale: Scale, tangents: Floats, sigma: float) -> Ints:
     steps = abs((gaps[:, :-1] * middles).sum(axis=1) + gaps[:, -1])
     short = np.linalg.norm(scale.points[tails] - middles, axis=1) < 2 * scale.edge_length
     joined = (abs(facing[:, 0]) > SMOOTH) & (steps < STEP * sigma + scale.edge_length / 10) & short
-    groups = join(len(tangents), tails[joined], heads[joined])[0]
+    groups = components(len(tangents), tails[joined], heads[joined])[0]
     sizes = np.bincount(groups)
     numbers = (-sizes).argsort(kind="stable").argsort() + 1
     numbers[sizes < min(LEAST_PIECE * scale.noise.near, len(groups) / 8) + 1] = 0

@@ -1,63 +1,36 @@
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
-from segpipe import Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task
-from segpipe.arrays import Array, Bools, Floats
-from segpipe.files.images import as_picture, encode_image, encode_pfm
-from segpipe.files.picture import Picture
-from segpipe.graphcut.problem import EnergyParts
-from segpipe.imaging.filters import resize, thumbnail
-from segpipe.imaging.scene import Scene
-from segpipe.report.pictures import as_rgb
-from segpipe.report.shown import Shown
+from segpipe import (
+    TANGENT_COSTS,
+    Depth,
+    EnergyParts,
+    FileOrArray,
+    Job,
+    Outcome,
+    Picture,
+    Pipeline,
+    SegpipeError,
+    Sites,
+    Solution,
+    StereoScores,
+    Task,
+    report,
+    resolved,
+)
+from segpipe.arrays import Bools, Floats
+from segpipe.files import as_picture, encode_image, encode_pfm
+from segpipe.imaging import Scene, resize, thumbnail
+from segpipe.report import as_rgb
 from segpipe_plugins.data_terms.disparity import Disparity, heights
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_PIXELS = 16_000_000
 LEAST_HALVED = 64  # Views with a shorter side are not halved.
-RELIEF = 4.0  # The shaded view makes slopes so many times steeper.
-LIGHT = np.array([-0.5, -0.4, 0.77])  # (down, across, towards the camera)
-
-
-@dataclass(frozen=True)
-class Depth(Shown):
-    disparity: Floats  # For the left view: its pixel (y, x) is the right view's (y, x - disparity).
-    occluded: Bools  # Where the right view cannot see it, so that its disparity is only continued.
-    planes: Floats = field(repr=False)  # Each pixel's slopes down and across, and its constant.
-    range: tuple[float, float]  # That was searched.
-    history: list[EnergyParts] = field(repr=False)
-    left: Array = field(repr=False)
-
-    def figure(self) -> "Figure":
-        from segpipe.report.figures import picture_grid
-
-        return picture_grid(
-            [("left view", self.left), ("disparity", self.coloured()), ("surface", self.shaded())]
-        )
-
-    def coloured(self) -> Array:
-        """Near is red, and far is blue."""
-        from matplotlib import colormaps
-
-        low, high = np.quantile(self.disparity, [0.002, 0.998])
-        shares = 0.05 + 0.9 * (self.disparity - low) / max(high - low, 1)
-        return np.asarray(colormaps["turbo"](shares, bytes=True)[..., :3])
-
-    def shaded(self) -> Array:
-        """The surface under a light from the top left, which shows each step and facet."""
-        padded = np.pad(self.disparity, (0, 1), "edge")
-        down, across = (
-            RELIEF * (each - self.disparity) for each in (padded[1:, :-1], padded[:-1, 1:])
-        )
-        lit = (LIGHT[2] - LIGHT[0] * down - LIGHT[1] * across) / np.sqrt(1 + down**2 + across**2)
-        return as_rgb((30 + 220 * lit.clip(0)).astype(np.uint8))
 
 
 class Stereo(Task):
@@ -67,7 +40,14 @@ class Stereo(Task):
     function = name
 
     coarsest: PositiveInt = 15_000
-    """Views with more pixels than this are first solved at half their size."""
+    """Views with more pixels than this are first solved at half their size. Lower it for wide bare
+    surfaces, and raise it for thin things."""
+
+    truth: FileOrArray | None = None
+    """The left view's true disparities, to score against. NaN and infinity are unknown, and so is 0
+    among whole numbers. {stem} stands for the left view's name."""
+    truth_scale: PositiveFloat = 1.0
+    """What the truth holds for one pixel of disparity, such as 4 for Middlebury's teddy."""
 
     def views(self, pipeline: Pipeline, path: Path) -> int:
         return 2
@@ -87,7 +67,12 @@ class Stereo(Task):
         span = term.range_for(left, right)
         planes, history = self._solved(left, right, term.within(*span), pipeline)
         disparity, shown = heights(planes, left.shape[:2]).clip(*span), as_rgb(left.astype("u1"))
-        return Depth(disparity, _occluded(disparity), planes, span, history, shown)
+        scores = None
+        if self.truth:
+            truth = as_picture(resolved(self.truth, data[0])).pixels
+            known = (truth != 0) | (truth.dtype.kind == "f")
+            scores = StereoScores.of(disparity, np.where(known, truth / self.truth_scale, np.nan))
+        return Depth(disparity, _occluded(disparity), planes, span, history, shown, scores)
 
     def _solved(
         self, left: Floats, right: Floats, term: Disparity, pipeline: Pipeline
@@ -96,13 +81,15 @@ class Stereo(Task):
         reaches over twice as much of a bare wall.
         """
         shape, rough = left.shape[:2], None
-        takes_tangents = pipeline.solver is not None and "suggest" in pipeline.solver.needs
+        takes_tangents = pipeline.solver is not None and TANGENT_COSTS in pipeline.solver.handles
         if takes_tangents and math.prod(shape) > self.coarsest and min(shape) >= LEAST_HALVED:
             half = tuple(-(-side // 2) for side in shape)
             low, high = np.multiply(term.range_for(left, right), half[1] / shape[1])
             views = resize(left, half), resize(right, half)
             rough, _ = self._solved(*views, term.within(low, high), pipeline)
-        energy = replace(pipeline, data_terms=(term,)).energy(Sites.of_image(left, second=right))
+        energy = replace(pipeline, data_terms=(term,)).energy(
+            Sites.of_image(left, layers={"right": right})
+        )
         start = None
         if rough is not None:
             tangents = cast(Disparity, energy.term).enlarged(rough)
@@ -112,7 +99,6 @@ class Stereo(Task):
         return planes.reshape(*shape, 3), solution.history
 
     def run(self, job: Job) -> Outcome:
-        from segpipe.report.figures import energy_files
 
         result = self.apply((job.input, *job.others), job.pipeline)
         low, high = result.range
@@ -126,10 +112,15 @@ class Stereo(Task):
             "occluded": result.occluded * np.uint8(255),
         }
         files = {f"{name}.png": encode_image(Picture(each)) for name, each in pictures.items()}
-        files |= {"disparity.pfm": encode_pfm(result.disparity)} | energy_files(result.history)
+        files |= {"disparity.pfm": encode_pfm(result.disparity)} | report.energy_files(
+            result.history
+        )
         message = (
             f"searched {low:.0f} to {high:.0f}; {row['occluded']:.1%} occluded; {result.energy}"
         )
+        if result.scores:
+            row |= result.scores._asdict()
+            message += f"; {result.scores.bad_1:.1%} off by more than a pixel"
         before = thumbnail(np.vstack([result.left, as_rgb(pictures["occluded"])]))
         after = thumbnail(np.vstack([coloured, shaded]))
         return Outcome(files, [row], message, (before, after), result.energies())

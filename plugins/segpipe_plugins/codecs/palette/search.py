@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import codebook, groups, minimize
+from segpipe import grid_edges, groups, minimize
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.graphcut import band
-from segpipe.graphcut.graph import INDEX, Graph
-from segpipe.grids import grid_edges
+from segpipe.graphcut import INDEX, Graph, improve_band
+from segpipe.imaging import nearest_centre
 from segpipe_plugins.codecs.survey import novelty, packed
 
 MOST_SHADES = 3000  # The palette is designed on this many colours at most.
@@ -104,7 +103,7 @@ def design(shades: Shades, candidates: Floats, price: float) -> tuple[Floats, Fl
 
 def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
     """Each pixel takes its nearest colour, and then the novel ones make expansion moves."""
-    nearest = codebook.nearest(tile.shades.colours, palette.astype(np.float32))
+    nearest = nearest_centre(tile.shades.colours, palette.astype(np.float32))
     labels = nearest.astype(INDEX).take(tile.indices).ravel()
     novel = tile.novelty.ravel()
     edges = grid_edges(tile.indices.shape)
@@ -117,5 +116,5 @@ def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
         errors = squared_distances(tile.shades.colours[used], palette) * np.float32(price)
         return errors.take(shades, axis=0) + np.outer(novel[sites], bits.astype(np.float32))
 
-    band.improve(graph, None, labels, len(palette), np.flatnonzero(novel > RARE), costs)
+    improve_band(graph, None, labels, len(palette), np.flatnonzero(novel > RARE), costs)
     return labels.reshape(tile.indices.shape)

@@ -4,11 +4,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from segpipe import Codec, Encoded, Pipeline, parallel
+from segpipe import Codec, Encoded, Picture, Pipeline, parallel
 from segpipe.coding.container import Container, damaged, storable_pixels
 from segpipe.coding.distortion import black
 from segpipe.coding.tiles import Tile, colour_channels, tiles
-from segpipe.files.picture import Picture
 from segpipe_plugins.codecs.choice import PRICES
 from segpipe_plugins.codecs.mdl import Noise, within_raw_size
 from segpipe_plugins.codecs.method import Meter, finish, level_size, readers

@@ -13,11 +13,9 @@ from typing import Any, ClassVar, NamedTuple, cast
 import numpy as np
 from pydantic import SkipValidation
 
-from segpipe import AdditiveTerm, DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
+from segpipe import AdditiveTerm, DataTerm, Energy, Model, Pipeline, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Floats, Ints, Matrix
-from segpipe.contracts.data_term import Model
 from segpipe.groups import by_label, compact
-from segpipe.imaging.features import POINTWISE
 from segpipe.jit import kernel
 
 MOST_COLOURS = 4096
@@ -80,12 +78,14 @@ def simplify(
     `price` is lambda, or None to allow no distortion. Distortion is the sum of each channel's
     difference, in multiples of `unit`, to that `power`.
     """
-    if any(set(term.features) - POINTWISE for term in pipeline.data_terms):
+    names = {name for term in pipeline.data_terms for name in term.features}
+    if any(each.name in names and not each.pointwise for each in pipeline.features):
         raise SegpipeError(
             "the regions codec needs a data term on colours, not texture or position"
         )
     sites = Sites.of_image((pixels / unit).astype(np.float32))
     palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, price, power)
+    sites.offer(pipeline.features)
     energy = Energy.of(sites, _code(palette, indices, pipeline), pipeline.regularizers)
     solution = pipeline.solve(energy)
     for turn in range(rounds):
@@ -108,6 +108,7 @@ def simplify(
 
 def _code(palette: Floats, indices: Ints, pipeline: Pipeline) -> OnPalette:
     colours = Sites.of_image(palette[None])
+    colours.offer(pipeline.features)
     term = pipeline.data_term.prepare(colours, pipeline.rng())
     return OnPalette(term=term, palette=term.samples(colours), indices=indices)
 

@@ -9,15 +9,7 @@ import numpy as np
 
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Ints
-from segpipe.coding.arithmetic import (
-    ONE,
-    Coder,
-    code,
-    code_numbers,
-    count,
-    estimate,
-    new_counts,
-)
+from segpipe.coding.arithmetic import ONE, Coder, code, code_numbers, count, estimate, new_counts
 from segpipe.coding.container import damaged
 from segpipe.coding.tiles import colour_channels
 from segpipe.jit import int64, kernel

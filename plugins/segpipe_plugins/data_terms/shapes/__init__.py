@@ -1,1 +1,1 @@
-"""What the geometric data terms share: `shape` is their base class, over `noise` and `cloud`."""
+"""What several geometric data terms share: algebraic fits, and matches between two views."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from segpipe.arrays import Floats
 from segpipe.jit import inline, kernel
-from segpipe_plugins.data_terms.shapes.cloud import Cloud
+from segpipe.shapes import Cloud
 
 RIDGE = 1e-12
 ITERATIONS = 6
@@ -77,7 +77,7 @@ def _dot(a: Floats, b: Floats) -> float:
 @kernel
 def _least_vectors(sums: Floats, singular: bool, work: Floats, shapes: Floats) -> None:
     """Inverse iteration; then Newton's steps to a determinant of 0, by the least rise in error."""
-    pulled, cofactors, step = work[0], work[1], work[2]
+    right_side, cofactors, step = work[0], work[1], work[2]
     for group in range(len(shapes)):
         squares, gradients, shape = sums[group, 0], sums[group, 1], shapes[group]
         _factorise(squares)
@@ -85,7 +85,7 @@ def _least_vectors(sums: Floats, singular: bool, work: Floats, shapes: Floats) -
             shape[index] = 1 + 0.37 * index**2
         for _ in range(ITERATIONS):
             for index in range(len(shape)):
-                step[index] = pulled[index] = _dot(gradients[index], shape)
+                step[index] = right_side[index] = _dot(gradients[index], shape)
             _divide(squares, step)
             scale = 1 / np.sqrt(_dot(step, step))
             for index in range(len(shape)):
@@ -101,7 +101,9 @@ def _least_vectors(sums: Floats, singular: bool, work: Floats, shapes: Floats) -
             if abs(determinant) < 1e-13:
                 break
             _divide(squares, step)
-            along = _dot(pulled, step) / _dot(pulled, shape)  # Shrinking the matrix is no cure.
+            along = _dot(right_side, step) / _dot(
+                right_side, shape
+            )  # Shrinking the matrix is no cure.
             for index in range(9):
                 step[index] -= along * shape[index]
             length = determinant / _dot(cofactors, step)

@@ -5,16 +5,15 @@ from typing import ClassVar
 import numpy as np
 
 from segpipe.arrays import Bools, Floats
-from segpipe_plugins.data_terms.shapes.cloud import Spread
-from segpipe_plugins.data_terms.shapes.shape import Shape
+from segpipe.shapes import BatchShape, Spread
 
 COLLINEAR = 1e-4  # Points are, where their least variance is this share of their most.
 
 
-class TwoViews(Shape):
+class TwoViews(BatchShape):
     """A distance is Sampson's: how far a match must move, in both views together, to fit."""
 
-    names: ClassVar[tuple[str, ...]] = ("x1", "y1", "x2", "y2")
+    columns: ClassVar[tuple[str, ...]] = ("x1", "y1", "x2", "y2")
 
     def is_sound(self, shapes: Floats, spread: Spread) -> Bools:
         """In neither view are the points on one line."""

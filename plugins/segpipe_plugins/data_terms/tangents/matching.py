@@ -11,7 +11,7 @@ import numpy as np
 
 from segpipe import SegpipeError, parallel
 from segpipe.arrays import Bools, Floats, Ints
-from segpipe.imaging.filters import blur
+from segpipe.imaging import blur
 from segpipe.jit import float32, kernel
 
 # A mismatch is the colours' difference plus the companded gradients', each cut off early: then a

@@ -5,7 +5,7 @@ import numpy as np
 
 from segpipe import SegpipeError
 from segpipe.arrays import Array, Floats
-from segpipe.imaging.filters import thumbnail
+from segpipe.imaging import thumbnail
 from segpipe.jit import kernel
 from segpipe_plugins.data_terms.shapes.slopes import plane_through
 

@@ -1,1 +1,1 @@
-"""`task` is the plugin. Its steps are `features`, `solving`, `cleaning` and `result`."""
+"""`task` is the plugin. Its steps are `features`, `solving` and `cleaning`."""

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from segpipe import Energy, Solution, groups
+from segpipe import Energy, Model, Solution, groups
 from segpipe.arrays import Floats, Ints
-from segpipe.contracts.data_term import Model
+from segpipe.capabilities import Background, Residuals
 
 ALONG = 0.9  # An edge runs along a model where the cosine between their normals is above this.
 LEAST_ALONG = 0.6  # The share of a model's edge points that must. By chance, 0.29 do.
@@ -19,9 +19,13 @@ def joined(solution: Solution, energy: Energy, limit: float) -> list[Model]:
     A term's `extent` tells close models apart by where their points lie. By the same means it
     splits one whose points come in clumps, but then the parts fit no better than the whole.
     """
-    term, labels = energy.term, solution.labels.copy()
+    term, labels = Residuals(energy.term), solution.labels.copy()
     models = {label: solution.models[label] for label in np.unique(labels)}
-    outliers = [models.pop(label) for label in list(models) if term.is_background(models[label])]
+    outliers = [
+        models.pop(label)
+        for label in list(models)
+        if Background(energy.term).is_background(models[label])
+    ]
     own = np.full(len(labels), np.nan)
     for label, model in models.items():
         np.copyto(own, term.residual_table([model], energy.samples)[:, 0], where=labels == label)
@@ -45,11 +49,11 @@ def without_clutter(solution: Solution, energy: Energy, normals: Floats) -> Solu
 
     Texture has edges too close together for chance, so by position alone it passes for wide models.
     """
-    term, labels = energy.term, np.full(len(energy), -1)
+    term, labels = Residuals(energy.term), np.full(len(energy), -1)
     models: list[Model] = []
     for label, model in enumerate(solution.models):
         own: Ints = np.flatnonzero(solution.labels == label)
-        if term.is_background(model) or not len(own):
+        if Background(energy.term).is_background(model) or not len(own):
             continue
         points, nudges = energy.samples[own], NUDGE * normals[own]
         # A step along the normal changes the distance from the model by the cosine between the two.
@@ -61,5 +65,5 @@ def without_clutter(solution: Solution, energy: Energy, normals: Floats) -> Solu
     labels[labels < 0] = len(models)
     members = groups.by_label(labels, len(models) + 1).tocsr()[: len(models)]
     models = energy.refit(members, models) if models else []
-    models.append(term.background(max(int(np.sum(labels == len(models))), 1)))
+    models.append(energy.background(max(int(np.sum(labels == len(models))), 1)))
     return Solution(models, labels, [energy.evaluate(models, labels)])

@@ -8,11 +8,9 @@ import math
 import cv2
 import numpy as np
 
-from segpipe import SegpipeError
+from segpipe import Picture, SegpipeError
 from segpipe.arrays import Array, Floats
-from segpipe.files.picture import Picture
-from segpipe.imaging.filters import highest, resize, thumbnail
-from segpipe.imaging.scene import Scene
+from segpipe.imaging import Scene, highest, resize, thumbnail
 
 MATCHING_SIDE = 2000
 MOST_FEATURES = 10_000

@@ -1,1 +1,1 @@
-"""`task` is the plugin, `detail` chooses its scale, and `result` is what it makes."""
+"""`task` is the plugin, `problem` solves one image, and `detail` chooses its scale."""

@@ -1,11 +1,33 @@
 """How strong the regularizers should be for one image, read off its merging hierarchy."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from segpipe_plugins.solvers.hierarchy import Hierarchy
+from segpipe import Energy, Pipeline, SegpipeError
+from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 
 USUAL_REGIONS = 15  # Adapting leaves the strength of an image with this many regions as it is.
 WEAKEST = 1e-6  # Regions that are exactly alike merge at any strength.
+
+
+class Scale(NamedTuple):
+    """The task's options of these names."""
+
+    detail: float
+    regions: int | None
+    adapt: float
+
+    def strength(self, energy: Energy, pipeline: Pipeline) -> float:
+        if self.regions and not energy.regularizers:
+            raise SegpipeError("`regions` scales the regularizers, and this config has none")
+        if not (self.regions or self.adapt) or not energy.regularizers:
+            return 1 / self.detail
+        cells = (pipeline.solver and pipeline.solver.first_cells()) or CELLS
+        hierarchy = Hierarchy.of(energy, cells, pipeline.rng())
+        if self.regions:
+            return for_regions(hierarchy, self.regions)
+        return adapted(hierarchy, 1 / self.detail, self.adapt)
 
 
 def adapted(hierarchy: Hierarchy, strength: float, power: float) -> float:

@@ -1,27 +1,28 @@
-import itertools
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Task
-from segpipe.arrays import Ints
-from segpipe.contracts.data_term import Model
-from segpipe.contracts.task import Row, beside
-from segpipe.files.disk import as_csv, as_json
-from segpipe.files.images import as_picture, encode_image, read_image
-from segpipe.files.labels import encode_labels, read_truths
-from segpipe.files.picture import Picture
-from segpipe.imaging.filters import thumbnail
-from segpipe.imaging.resampling import enlarge, place_boundaries, working_sites
-from segpipe.imaging.scene import ChannelAxis, Scene
-from segpipe.report.scores import score
-from segpipe.report.shown import counted
-from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
-from segpipe_plugins.tasks.segment.detail import adapted, for_regions
-from segpipe_plugins.tasks.segment.result import Segmentation
+from segpipe import (
+    FileOrArray,
+    Job,
+    Outcome,
+    Picture,
+    Pipeline,
+    Row,
+    Segmentation,
+    Sites,
+    Task,
+    report,
+    resolved,
+)
+from segpipe.arrays import Array
+from segpipe.files import as_csv, as_json, as_picture, encode_image, encode_labels, read_truths
+from segpipe.imaging import ChannelAxis, Scene, thumbnail
+from segpipe.report import counted
+from segpipe_plugins.tasks.segment.detail import Scale
+from segpipe_plugins.tasks.segment.problem import Problem
 
 
 class Segment(Task):
@@ -31,13 +32,15 @@ class Segment(Task):
     function = name
 
     detail: PositiveFloat = 1.0
-    """Above 1 for finer regions, below for coarser. It divides all the regularizers."""
+    """A divisor of all the regularizers. Above 1 gives finer regions, and below 1 coarser ones."""
     regions: PositiveInt | None = None
-    """Scale the regularizers to give about this many regions, in place of `detail`."""
+    """The number of regions to aim for by scaling the regularizers, in place of `detail`."""
     adapt: float = Field(0.0, ge=0, le=1)
-    """Scale the regularizers up for busy images and down for plain ones; 0 holds them fixed."""
+    """How far the regularizers grow for busy images and shrink for plain ones, from 0 to 1. With 0
+    they stay fixed, so that a batch compares."""
     working_size: PositiveInt | None = None
-    """Minimise on a reduction to this many pixels, then place the boundaries at full size."""
+    """The number of pixels that a larger image is reduced to, before its boundaries are placed at
+    full size. More keep smaller things, and take longer."""
     sharpen: bool = False
     """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
     pixels form no thin regions of their own."""
@@ -46,10 +49,13 @@ class Segment(Task):
     alpha: bool | None = None
     """Whether the last channel is alpha. By default the file says, or an array's values do."""
     range: tuple[float, float] | None = None
-    """The values that count as black and white. By default, judged from the data."""
-    mask: Path | None = None
+    """The values that count as black and white, in the file's units. By default the data decide."""
+    mask: FileOrArray | None = None
     """An image that is 0 where pixels are to be left out. {stem} stands for the input's name."""
-    truth: Path | None = None
+    layers: dict[str, FileOrArray] = Field({})
+    """More values by pixel, as in {depth: "{stem}_depth.png"}. A layer's name may stand wherever a
+    feature's may. It may have any units and resolution, and is reduced with the image."""
+    truth: FileOrArray | None = None
     """Label images to score against: an image, .npy or .npz. {stem} stands for the input's name."""
 
     @field_validator("range")
@@ -59,78 +65,60 @@ class Segment(Task):
             raise ValueError("give [low, high], with low below high")
         return span
 
+    def layer_names(self) -> list[str]:
+        return list(self.layers)
+
+    def prepare(self, data: Any, pipeline: Pipeline) -> Problem:
+        """`data` is an image or its path."""
+
+        def read(option: object) -> Picture:
+            return as_picture(resolved(option, data))
+
+        mask = read(self.mask).pixels if self.mask else None
+        scene = Scene.of(
+            as_picture(data).with_alpha(self.alpha), self.channel_axis, self.range, mask
+        )
+        layers = {name: _with_holes(read(source)) for name, source in self.layers.items()}
+        size = self.working_size or math.inf
+        sites = Sites.of_image(scene.image, scene.mask, layers, None, size, self.sharpen)
+        truths = None
+        if self.truth:
+            truths = read_truths(resolved(self.truth, data), scene.image.shape[:-1])
+        scale = Scale(self.detail, self.regions, self.adapt)
+        return Problem(scene, pipeline.energy(sites), pipeline, scale, truths)
+
     def apply(self, data: Any, pipeline: Pipeline) -> Segmentation:
-        """`data` is a picture, and a mask or None."""
-        picture, mask = data
-        mask = self.mask if mask is None else mask
-        mask = None if mask is None else as_picture(mask).pixels
-        scene = Scene.of(picture.with_alpha(self.alpha), self.channel_axis, self.range, mask)
-        sites = working_sites(scene.image, scene.mask, self.working_size or math.inf, self.sharpen)
-        energy = pipeline.energy(sites)
-        energy = energy.scaled(self._strength(energy, pipeline))
-        solution = pipeline.solve(energy)
-        assert sites.image is not None
-        labels = place_boundaries(
-            sites.spread(solution.labels + 1), sites.image, scene.image, scene.mask
-        )
-        models, confidence = solution.models, solution.confidence
-        if labels.shape != sites.image.shape[:-1] and not solution.numbered:
-            labels, models = _without_unused(labels, models)
-        if confidence is not None:
-            confidence = enlarge(sites.spread(confidence), labels.shape) * (labels > 0)
-        facts = {"low": scene.range[0], "high": scene.range[1], "strength": energy.strength}
-        return Segmentation(
-            labels.astype(np.int32, copy=False),
-            models,
-            solution.history,
-            confidence,
-            facts | solution.facts,
-            scene,
-            energy.term,
-        )
+        return self.prepare(data, pipeline).solve()
 
     def run(self, job: Job) -> Outcome:
-        from segpipe.report.figures import energy_files
 
-        mask = self.mask and beside(self.mask, job.input)
-        result = self.apply((read_image(job.input), mask), job.pipeline)
+        problem = self.prepare(job.input, job.pipeline)
+        result = problem.solve(progress=lambda share: job.progress(share / 2))
         job.progress(0.5)
         table, means = result.region_table(), result.mean_colours()
         row: Row = {"labels": len(result.models), "regions": len(table)}
         row |= result.energy.columns() | result.facts
         message = f"{counted(len(result.models), 'label')} in {counted(len(table), 'region')}"
         message += f"; {result.energy}"
-        if self.truth:
-            truths = read_truths(beside(self.truth, job.input), result.labels.shape)
-            scores = score(result.labels, truths)
-            row |= scores._asdict()
-            message += "; covering {:.3f}, PRI {:.3f}, VI {:.2f}".format(*scores)
+        if result.scores:
+            row |= result.scores._asdict()
+            message += "; covering {:.3f}, PRI {:.3f}, VI {:.2f}".format(*result.scores)
         files = {
             "overlay.png": encode_image(Picture(result.overlay())),
             "mean_colour.png": encode_image(Picture(means)),
             "models.json": as_json(result.described_models()),
             "regions.csv": as_csv(table),
-        } | energy_files(result.history)
+        } | report.energy_files(result.history)
         files |= encode_labels("labels", result.labels) | encode_labels("regions", result.regions)
         if result.confidence is not None:
             files |= encode_labels("confidence", np.rint(result.confidence * 65535))
         pictures = thumbnail(result.picture()), thumbnail(means)
         return Outcome(files, [row], message, pictures, result.energies())
 
-    def _strength(self, energy: Energy, pipeline: Pipeline) -> float:
-        if self.regions and not energy.regularizers:
-            raise SegpipeError("`regions` scales the regularizers, and this config has none")
-        if not (self.regions or self.adapt) or not energy.regularizers:
-            return 1 / self.detail
-        cells = getattr(pipeline.solver, "cells", None) or CELLS
-        hierarchy = Hierarchy.of(energy, cells, pipeline.rng())
-        if self.regions:
-            return for_regions(hierarchy, self.regions)
-        return adapted(hierarchy, 1 / self.detail, self.adapt)
 
-
-def _without_unused(labels: Ints, models: list[Model]) -> tuple[Ints, list[Model]]:
-    """A label that held only the blended pixels along a boundary has none at full size."""
-    used = np.zeros(len(models) + 1, bool)
-    used[labels], used[0] = True, False
-    return used.cumsum(dtype=np.int32)[labels], list(itertools.compress(models, used[1:]))
+def _with_holes(layer: Picture) -> Array:
+    """Its values without alpha, and NaN where it has no data."""
+    values = (
+        layer.pixels if layer.missing is None else np.where(layer.missing, np.nan, layer.pixels)
+    )
+    return values[..., :-1] if layer.has_alpha else values

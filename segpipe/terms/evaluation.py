@@ -1,4 +1,4 @@
-"""Fitting models to groups of cells and pricing them, in the quickest way that a term allows."""
+"""Fitting models to groups of cells and evaluating them, in the quickest way that a term allows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,38 +10,38 @@ from scipy import sparse
 
 from segpipe import groups
 from segpipe.arrays import Floats, Ints, Matrix
+from segpipe.capabilities import Batched
 from segpipe.contracts.data_term import AdditiveTerm, DataTerm, Model
 from segpipe.errors import SegpipeError
 from segpipe.jit import kernel
 from segpipe.terms.competing import OneOf
 
-# Samples are priced in chunks of about this many numbers, so memory does not grow with the input.
+# Samples are evaluated in chunks of about this many numbers, which bounds the memory.
 CHUNK = 1 << 22
 KEPT_CHUNKS = 8  # Of an additive term's statistics; more are worked out afresh each time.
 MOST_DENSE = 1 << 21  # Sparse statistics whose sums would have more entries stay sparse.
 ROUGH_SAMPLE = 400  # The most sites of a group that `rough_costs` looks at.
 
 
-def pricing_of(term: DataTerm, samples: Floats) -> "Pricing":
+def evaluator_of(term: DataTerm, samples: Floats) -> "Evaluator":
     if isinstance(term, AdditiveTerm):
-        return BySums(term, samples)
-    batched = term.offers("fit_many") or isinstance(term, OneOf)
-    return (InBatches if batched else Pricing)(term, samples)
+        return AdditiveEvaluator(term, samples)
+    return (BatchEvaluator if Batched(term) else Evaluator)(term, samples)
 
 
 @dataclass(frozen=True, eq=False)
-class Pricing:
+class Evaluator:
     """For any term: each group's samples go to it in turn. `Energy` says what the methods give."""
 
     term: DataTerm
     samples: Floats
     cells: Ints | None = None  # Each site's cell, once coarsened.
 
-    def coarsened(self, cells: Ints) -> "Pricing":
+    def coarsened(self, cells: Ints) -> "Evaluator":
         return replace(self, cells=cells if self.cells is None else cells[self.cells])
 
-    def for_cells_only(self) -> "Pricing":
-        """Forgets each site's cell, if it can price without them. Coarsening is then quicker."""
+    def for_cells_only(self) -> "Evaluator":
+        """Forgets each site's cell, if it can work without them. Coarsening is then quicker."""
         return self
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
@@ -111,17 +111,19 @@ class Pricing:
         return float(weights @ self.term.cost_table([model], samples)[:, 0])
 
 
-class InBatches(Pricing):
+class BatchEvaluator(Evaluator):
     """For a term that fits many groups at once, from a row of weights for each."""
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:
         return [
             model
             for rows, weights in self._batches(members)
-            for model in self.term.fit_many(self.samples, weights, like and like[rows])
+            for model in Batched(self.term).fit_many(self.samples, weights, like and like[rows])
         ]
 
     def propose(self, members: Matrix) -> list[Model]:
+        if not isinstance(self.term, OneOf):
+            return super().propose(members)
         return [
             model
             for _, weights in self._batches(members)
@@ -146,13 +148,13 @@ class InBatches(Pricing):
 
 
 @dataclass(frozen=True, eq=False)
-class BySums(Pricing):
+class AdditiveEvaluator(Evaluator):
     """For an additive term, which needs only each cell's summed statistics."""
 
     term: AdditiveTerm
     sums: Matrix | None = None  # Once coarsened.
 
-    def coarsened(self, cells: Ints) -> "BySums":
+    def coarsened(self, cells: Ints) -> "AdditiveEvaluator":
         joined = cells if self.cells is None else cells[self.cells]
         members, rows = groups.by_label(cells), self._statistics
         large = rows is not None and members.shape[0] * rows.shape[1] > MOST_DENSE
@@ -160,7 +162,7 @@ class BySums(Pricing):
             return replace(self, cells=joined, sums=members.tocsr() @ rows)
         return replace(self, cells=joined, sums=self._summed(members))
 
-    def for_cells_only(self) -> "BySums":
+    def for_cells_only(self) -> "AdditiveEvaluator":
         return self if self.sums is None else replace(self, cells=np.zeros(0, int))
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:

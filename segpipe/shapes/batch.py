@@ -8,60 +8,75 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from segpipe import DataTerm, SegpipeError, Sites
 from segpipe.arrays import Bools, Floats
-from segpipe.contracts.data_term import Model
-from segpipe_plugins.data_terms.shapes.cloud import Box, Cloud, Spread
-from segpipe_plugins.data_terms.shapes.noise import Family, Noise
+from segpipe.contracts.data_term import DataTerm, Model
+from segpipe.errors import SegpipeError
+from segpipe.shapes.cloud import Box, Cloud, Spread
+from segpipe.shapes.noise import Family, Noise
+from segpipe.sites import Sites
 
 # Along each of its axes, a model's points are even up to PLATEAU standard deviations from their
 # mean, and then thin out by FALL bits for each one more.
 PLATEAU, FALL = 1.5, 4.0
-_WIDTH = 2 * PLATEAU + 2 / (FALL * math.log(2))
+WIDTH = 2 * PLATEAU + 2 / (FALL * math.log(2))
 LOOSENING = 2.0
 REWEIGHTINGS = {"gaussian": 0, "student": 12, "laplace": 200}
 # A model is one row: these three, its extent's axes and their offsets, and its shape's parameters.
 SIGMA, RATE, SPAN_BITS, AXES = range(4)
 
 
-class Shape(DataTerm):
+class BatchShape(DataTerm):
     """D = -log2 (the density across the shape x the density along it).
 
-    Write `solve`, `squared_distances` and `explain`, all in the units of a `Cloud`.
+    The form of `Shape` that fits many groups in one call, as the built-in shapes do. Write `solve`,
+    `squared_distances` and `explain`, all in the units of a `Cloud`.
     """
 
-    names: ClassVar[tuple[str, ...]]  # Of a point's coordinates.
-    along: ClassVar[int]  # The shape's own dimensions.
-    freedoms: ClassVar[int]
+    columns: ClassVar[tuple[str, ...]] = ("x", "y")
+    """The names of a point's coordinates."""
     least_points: ClassVar[int]
+    """The fewest points that determine a shape."""
+    codimension: ClassVar[int] = 1
+    """In how many directions a point can leave the shape: 2 for a curve in space."""
+    freedoms: ClassVar[int | None] = None
+    """Its degrees of freedom. By default, `least_points` times the codimension."""
     roundness: ClassVar[float] = 0.02  # An extent's least axis, as a share of its longest.
 
     noise: Family = "gaussian"
-    """How points scatter about a model: gaussian, student or laplace."""
+    """The distribution of the points about a model. Student's and Laplace's forgive stray
+    points."""
     freedom: float = Field(3.0, gt=0, le=100)
     """Student's degrees of freedom; fewer give heavier tails."""
     sigma: PositiveFloat | None = None
-    """The noise, in the points' units. By default each model has its own."""
+    """The standard deviation of the noise, in the points' units. By default each model has its
+    own."""
     usual_noise: PositiveFloat = 0.003
-    """What a model of very few points takes its noise for, as a share of the scene's size."""
+    """The noise that a model of very few points assumes, as a share of the scene's size. Raise it
+    for noisy data."""
     least_noise: NonNegativeFloat = 0.0
-    """Added to each model's noise, in quadrature, as a share of the scene's size. It keeps a shape
-    that is not quite true, such as a wall with some relief, from being split."""
+    """A share of the scene's size that is added to each model's noise, in quadrature. Raise it if a
+    shape that is not quite true, such as a wall with some relief, is split."""
     most_noise: PositiveFloat = 1.0
-    """The most that a model's own noise may be, as a share of the scene's size. If several models
-    are found and all are at this limit, `fit` doubles it and starts again."""
+    """The largest noise that a model may have, as a share of the scene's size. Lower it if clutter
+    forms wide models. If several models are found and all are at this limit, `fit` doubles it."""
     threshold: PositiveFloat | None = None
-    """RANSAC's cost in place of all this: 0 within this distance, and 1 beyond."""
+    """A distance in the points' units, which replaces the likelihood by RANSAC's cost: 0 within it,
+    and 1 beyond. Larger takes more points."""
     extent: float = Field(0.0, ge=0, le=1)
-    """How far a model is confined to where its points are: 0 not at all, 1 fully."""
+    """How far a model is confined to where its points are, from 0 (not at all) to 1 (fully). More
+    separates collinear segments."""
     extent_points: PositiveInt | None = None
-    """Among more points than this, `extent` shrinks by the root of their number. Otherwise a shape
-    that many points cover unevenly is split into its dense and sparse parts."""
+    """Among more points than this, `extent` shrinks by the root of their number. Lower it if a
+    shape is split into its dense and sparse parts."""
     rate: float = Field(0.0, ge=0, le=1)
-    """How far each model has its own rate of points (a Poisson process): a point saves log2(rate),
-    and the model pays its rate in nats. It stands in for a threshold; give `outliers` the same."""
+    """How far each model has its own rate of points (a Poisson process), from 0 to 1: a point saves
+    log2(rate), and the model pays its rate in nats. At 1, no threshold is needed."""
     reweightings: NonNegativeInt | None = None
-    """Of a fit under heavy tails. By default, enough to converge."""
+    """The number of reweighted fits under heavy tails. Fewer are quicker; the default converges."""
+
+    _scene: Box
+    _samples: Floats
+    _cloud: Cloud
 
     @abstractmethod
     def solve(self, cloud: Cloud, weights: Floats, spread: Spread) -> Floats:
@@ -72,7 +87,7 @@ class Shape(DataTerm):
         """(shapes, points), as a new array."""
 
     @abstractmethod
-    def explain(self, model: Floats) -> dict[str, Any]:
+    def explain(self, model: Model) -> dict[str, Any]:
         """The shape in the user's own coordinates."""
 
     def is_sound(self, shapes: Floats, spread: Spread) -> Bools | bool:
@@ -84,30 +99,42 @@ class Shape(DataTerm):
             raise SegpipeError(f"data term '{self.name}' fits points; use it with `task: fit`")
         share = min(1, (self.extent_points or len(sites)) / len(sites))
         term = self.model_copy(update={"extent": self.extent * math.sqrt(share)})
-        return term.knowing(scene=Box.of(sites), samples=None)
+        term._scene, term._samples = Box.of(sites), sites.samples
+        term._cloud = Cloud(term.embed(sites.samples).T.copy())
+        return term
 
     @property
     def scene(self) -> Box:
-        scene: Box = self.state["scene"]
-        return scene
+        """The box that the input's points fill."""
+        return self._scene
 
     def embed(self, samples: Floats) -> Floats:
-        return (samples - self.scene.centre) / self.scene.size
+        """Points in the units of a `Cloud`."""
+        scene = self.scene
+        return (samples - scene.centre) / scene.size
 
     def cloud(self, samples: Floats) -> Cloud:
-        """A solver passes the same samples again and again."""
-        state = self.state
-        if state["samples"] is not samples:
-            state["samples"] = samples
-            state["cloud"] = Cloud(self.embed(samples).T.copy())
-        cloud: Cloud = state["cloud"]
-        return cloud
+        """These points as a `Cloud`. That of the whole input is made once."""
+        return self._cloud if samples is self._samples else Cloud(self.embed(samples).T.copy())
 
     def scatter(self) -> Noise:
-        return Noise(self.noise, self.dimensions() - self.along, self.freedom)
+        """The distribution of the points' distances from a shape."""
+        return Noise(self.noise, self.dimensions() - self.own_dimensions(), self.freedom)
 
     def dimensions(self) -> int:
-        return len(self.names)
+        """How many coordinates the points of a `Cloud` have."""
+        return len(self.columns)
+
+    def own_dimensions(self) -> int:
+        """1 for a curve, and 2 for a surface."""
+        return self.dimensions() - self.codimension
+
+    def window_axes(self) -> int:
+        """Along how many of its points' principal axes a model is confined."""
+        return self.own_dimensions()
+
+    def _freedoms(self) -> int:
+        return self.freedoms or self.least_points * self.codimension
 
     def fit(self, samples: Floats, weights: Floats) -> Model | None:
         return self.fit_many(samples, weights[None])[0]
@@ -127,38 +154,51 @@ class Shape(DataTerm):
                 shapes = self.solve(cloud, robust, spread)
                 squares = self.squared_distances(shapes, cloud)
                 sigmas, robust = noise.estimate(
-                    squares, weights, self.freedoms, self.usual_noise, fixed
+                    squares, weights, self._freedoms(), self.usual_noise, fixed
                 )
             if not fixed:
                 sigmas = np.minimum(np.hypot(sigmas, self.least_noise), self.most_noise)
             extents = self.extents(shapes, whole, sigmas)
-            models = np.column_stack([sigmas, whole.counts, *extents, shapes])
-            sound = np.isfinite(models.sum(axis=1)) & self.is_sound(shapes, whole)
+            models, rows = self._models([sigmas, whole.counts, *extents], shapes)
+            sound = np.isfinite(rows.sum(axis=1)) & self.is_sound(shapes, whole)
         sound &= np.count_nonzero(weights, axis=1) >= self.least_points
         return [model if is_sound else None for model, is_sound in zip(models, sound, strict=True)]
 
     def loosened(self, models: Sequence[Model]) -> Self | None:
-        if self.sigma or any(model[SIGMA] < self.most_noise for model in models):
+        if self.sigma or (self.rows_of(models)[:, SIGMA] < self.most_noise).any():
             return None
-        looser = self.model_copy(update={"most_noise": LOOSENING * self.most_noise})
-        return looser.knowing(**self.state)
+        return self.model_copy(update={"most_noise": LOOSENING * self.most_noise})
 
     def extents(self, shapes: Floats, spread: Spread, sigmas: Floats) -> tuple[Floats, Floats]:
         """log2 of each model's size, and the rows that give a point's place in it."""
         variances, axes = np.linalg.eigh(spread.covariances)
-        variances, axes = variances[:, -self.along :], axes.mT[:, -self.along :]
+        variances, axes = variances[:, -self.window_axes() :], axes.mT[:, -self.window_axes() :]
         floor = self.roundness**2 * variances[:, -1] + sigmas**2
         deviations = np.sqrt((variances + floor[:, None]) * (1 + 2 / spread.counts[:, None]))
         axes = axes / deviations[..., None]
         rows = np.concatenate([axes, -axes @ spread.means[..., None]], axis=2)
-        return np.log2(_WIDTH * deviations).sum(axis=1), rows.reshape(len(rows), -1)
+        return np.log2(WIDTH * deviations).sum(axis=1), rows.reshape(len(rows), -1)
 
-    def shapes_of(self, models: Floats) -> Floats:
-        return models[..., AXES + self.along * (self.dimensions() + 1) :]
+    def rows_of(self, models: Sequence[Model]) -> Floats:
+        """The models as the rows of one array."""
+        return np.array(models)
 
-    def axes_of(self, models: Floats) -> Floats:
+    def shapes_of(self, rows: Floats) -> Floats:
+        """What `solve` gave for a model, or for rows of them."""
+        return rows[..., AXES + self.window_axes() * (self.dimensions() + 1) :]
+
+    def axes_of(self, rows: Floats) -> Floats:
+        """What `extents` gave: each row maps a point, and a 1, to its place along one axis."""
         size = self.dimensions() + 1
-        return models[..., AXES : AXES + self.along * size].reshape(-1, size)
+        return rows[..., AXES : AXES + self.window_axes() * size].reshape(-1, size)
+
+    def _squares(self, models: Sequence[Model], rows: Floats, cloud: Cloud) -> Floats:
+        return self.squared_distances(self.shapes_of(rows), cloud)
+
+    def _models(self, columns: list[Floats], shapes: Floats) -> tuple[Sequence[Model], Floats]:
+        """The models, and the numbers in them."""
+        rows = np.column_stack([*columns, shapes])
+        return list(rows), rows
 
     def costs(self, model: Model, samples: Floats) -> Floats:
         return self.cost_table([model], samples)[:, 0]
@@ -166,24 +206,24 @@ class Shape(DataTerm):
     def cost_table(self, models: Sequence[Model], samples: Floats) -> Floats:
         if self.threshold:
             return (self.residual_table(models, samples) > self.threshold).astype(float)
-        rows = np.array(models)
+        rows = self.rows_of(models)
         cloud = self.cloud(samples)
         scene = self.scene
         noise = self.scatter()
-        bits = noise.bits(self.squared_distances(self.shapes_of(rows), cloud), rows[:, SIGMA])
+        bits = noise.bits(self._squares(models, rows, cloud), rows[:, SIGMA])
         # Wherever a model says nothing, a point may be anywhere in the scene.
         side = scene.bits / len(scene.centre) - math.log2(scene.size)
-        own = scene.bits - side * (noise.dimensions + self.extent * self.along)
-        own = own + self.extent * rows[:, SPAN_BITS] - self.rate * np.log2(rows[:, RATE])
+        unsaid = scene.bits - side * (noise.dimensions + self.extent * self.own_dimensions())
+        own = unsaid + self.extent * rows[:, SPAN_BITS] - self.rate * np.log2(rows[:, RATE])
         if self.extent:
             axes = self.axes_of(rows)
             places = axes[:, :-1] @ cloud.points
             places += axes[:, -1:]
             np.maximum(np.abs(places, out=places), PLATEAU, out=places)
-            beyond = places.reshape(len(rows), self.along, -1).sum(axis=1)
+            beyond = places.reshape(len(rows), self.window_axes(), -1).sum(axis=1)
             beyond *= self.extent * FALL
             bits += beyond
-            own -= self.extent * FALL * PLATEAU * self.along
+            own -= self.extent * FALL * PLATEAU * self.window_axes()
         bits += own[:, None]
         return bits.T
 
@@ -191,23 +231,26 @@ class Shape(DataTerm):
         return self.residual_table([model], samples)[:, 0]
 
     def residual_table(self, models: Sequence[Model], samples: Floats) -> Floats:
-        squares = self.squared_distances(self.shapes_of(np.array(models)), self.cloud(samples))
+        squares = self._squares(models, self.rows_of(models), self.cloud(samples))
         return np.sqrt(squares, out=squares).T * self.scene.size
 
     def model_bits(self, models: Sequence[Model]) -> Floats:
-        return np.array([model[RATE] * self.rate / math.log(2) for model in models])
+        return (
+            self.rows_of(models)[:, RATE] * self.rate / math.log(2) if len(models) else np.empty(0)
+        )
 
     def share_weight(self) -> float:
         return self.rate
 
     def coordinates(self) -> tuple[str, ...]:
-        return self.names
+        return self.columns
 
     def sample_size(self) -> int:
         return self.least_points
 
     def parameter_count(self, model: Model) -> float:
-        return self.freedoms + (self.sigma is None and self.threshold is None)
+        return self._freedoms() + (self.sigma is None and self.threshold is None)
 
     def describe(self, model: Model) -> dict[str, Any]:
-        return {"kind": self.name} | self.explain(model) | {"sigma": model[SIGMA] * self.scene.size}
+        sigma = self.rows_of([model])[0, SIGMA] * self.scene.size
+        return {"kind": self.name} | self.explain(model) | {"sigma": sigma}

@@ -13,6 +13,8 @@ PRIOR_COUNT = 2.0  # The usual noise counts as so many residuals.
 
 
 class Noise(NamedTuple):
+    """A family of distributions of the distance from a shape."""
+
     family: Family
     dimensions: int
     freedom: float  # Student's degrees.
@@ -84,5 +86,5 @@ def _estimate(
         sigmas[model] = fixed or np.sqrt(variance)
         for point in members[:count]:
             ratio = squares[model, point] / sigmas[model] ** 2
-            pull = freedom / (freedom + ratio) if freedom else 1 / np.sqrt(ratio + 1e-10)
-            robust[model, point] = weights[model, point] * pull
+            influence = freedom / (freedom + ratio) if freedom else 1 / np.sqrt(ratio + 1e-10)
+            robust[model, point] = weights[model, point] * influence

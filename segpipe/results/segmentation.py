@@ -1,19 +1,19 @@
 """A segmented image, and the tables and pictures that come of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from segpipe import DataTerm
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.contracts.data_term import Model
+from segpipe.contracts.data_term import DataTerm, Model
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import outlined
-from segpipe.report.shown import Shown
+from segpipe.report.scores import Scores
+from segpipe.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +23,9 @@ CHUNK = 1 << 20
 
 
 @dataclass(frozen=True)
-class Segmentation(Shown):
+class Segmentation(Result):
+    """What `segpipe.segment` returns."""
+
     labels: Ints  # From 1, so that label n has models[n - 1]. Masked pixels have 0.
     models: list[Model] = field(repr=False)
     history: list[EnergyParts] = field(repr=False)  # At the working size, after each iteration.
@@ -31,6 +33,7 @@ class Segmentation(Shown):
     facts: dict[str, float | bool]  # The intensity range, the strength, and the solver's own.
     scene: Scene = field(repr=False)
     term: DataTerm = field(repr=False)
+    scores: Scores | None = None  # Against the `truth`, if there is one.
 
     def figure(self) -> "Figure":
         from segpipe.report.figures import picture_grid
@@ -75,12 +78,31 @@ class Segmentation(Shown):
         return _shown(_plane(self.scene.image, self.labels.ndim))
 
     def overlay(self) -> Array:
+        """The input with the boundaries drawn on it."""
         return outlined(self.picture(), _plane(self.labels, self.labels.ndim))
 
     def mean_colours(self) -> Array:
+        """Each pixel in the mean colour of its label."""
         colours: Array = _shown(_means(self.labels, self.scene.image)[1][None])[0]
         colours[0] = 0
         return colours.take(_plane(self.labels, self.labels.ndim), axis=0)
+
+
+class Prepared(Protocol):
+    """What `segpipe.prepare` returns: an image with its energy, to be solved many times."""
+
+    def solve(
+        self,
+        detail: float | None = None,
+        regions: int | None = None,
+        resume: bool = False,
+        progress: Callable[[float], object] | None = None,
+    ) -> Segmentation:
+        """Solve at this `detail` or for so many `regions`; by default, as it was prepared.
+
+        With `resume`, the solver starts from the last answer. `progress` is called with the share
+        that is done, and may raise to cancel, after which the problem can be solved again.
+        """
 
 
 def _plane(values: Array, dimensions: int) -> Array:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from segpipe import DataTerm
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.contracts.data_term import Model
+from segpipe.capabilities import Outline
+from segpipe.contracts.data_term import DataTerm, Model
 from segpipe.graphcut.problem import EnergyParts
-from segpipe.report.shown import Shown
+from segpipe.report.scores import FitScores
+from segpipe.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,7 +19,9 @@ MOST_OUTLINES = 300
 
 
 @dataclass(frozen=True)
-class Fitting(Shown):
+class Fitting(Result):
+    """What `segpipe.fit` returns."""
+
     labels: Ints  # For each row: 0 for an outlier, or else n for models[n - 1], from the largest.
     history: list[EnergyParts] = field(repr=False)
     data: Floats = field(repr=False)  # The points as given.
@@ -26,6 +29,7 @@ class Fitting(Shown):
     proposals: list[Model] = field(repr=False)  # Those that the solver began with, if it says.
     term: DataTerm = field(repr=False)
     views: tuple[Array, ...] = field(default=(), repr=False)  # As 8-bit RGB.
+    scores: FitScores | None = None  # Against the `truth`, if there is one.
 
     @property
     def models(self) -> list[Any]:
@@ -67,7 +71,4 @@ class Fitting(Shown):
         return parameters_figure(proposals, models, names)
 
     def _outlines(self, models: list[Model]) -> list[Floats]:
-        kinds = map(self.term.kind_of, models)
-        return [
-            term.outline(own) if term.offers("outline") else np.empty((0, 2)) for term, own in kinds
-        ]
+        return list(map(Outline(self.term).outline, models))

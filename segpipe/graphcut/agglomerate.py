@@ -10,7 +10,7 @@ from segpipe.jit import inline, int64, kernel
 JOINING_SHARE = 0.7
 
 
-def join(count: int, tails: Ints, heads: Ints) -> tuple[Ints, int]:
+def components(count: int, tails: Ints, heads: Ints) -> tuple[Ints, int]:
     """The connected groups that these pairs make of `count` items, and how many there are."""
     roots = np.arange(count, dtype=INDEX)
     groups = np.empty(count, INDEX)
@@ -31,7 +31,7 @@ def superpixels(graph: Graph, samples: Floats, count: int) -> Ints:
         _pick_partners(graph, means, sizes, partners, losses)
         joining = int(min(JOINING_SHARE * len(sizes), len(sizes) - count))
         willing = (losses <= np.partition(losses, joining)[joining]).nonzero()[0]
-        groups, left = join(len(sizes), willing, partners[willing])
+        groups, left = components(len(sizes), willing, partners[willing])
         if left == len(sizes):
             break
         pooled = np.zeros((left, means.shape[1]), np.float32), np.zeros(left, np.float32)

@@ -1,4 +1,4 @@
-"""A few typical samples, which stand for the rest in histograms."""
+"""K-means centres, which stand for the samples in histograms."""
 
 import numpy as np
 
@@ -9,24 +9,25 @@ SAMPLE_PER_CENTRE = 64
 ROUNDS = 4
 
 
-def typical(samples: Floats, count: int) -> Floats:
-    """Up to `count` k-means centres. They depend on the samples alone, not on a seed."""
+def kmeans_centres(samples: Floats, count: int, units: Floats | float = 1.0) -> Floats:
+    """Up to `count` k-means centres of the samples over their units. They depend on no seed."""
     rng = np.random.default_rng(0)
     sample = samples[rng.integers(len(samples), size=SAMPLE_PER_CENTRE * count)].astype(np.float32)
+    sample /= units
     centres = np.unique(sample[:count], axis=0)
     while len(centres) < count:  # Flat areas repeat, so look further for what is rare.
-        errors = np.square(sample - centres[nearest(sample, centres)]).sum(axis=1)
+        errors = np.square(sample - centres[nearest_centre(sample, centres)]).sum(axis=1)
         if not errors.any():
             break
         centres = np.vstack([centres, sample[errors.argmax()]])
     for _ in range(ROUNDS):
-        members = np.equal.outer(range(len(centres)), nearest(sample, centres))
+        members = np.equal.outer(range(len(centres)), nearest_centre(sample, centres))
         members = members[members.any(axis=1)].astype(np.float32)
         centres = members @ sample / members.sum(axis=1, keepdims=True)
     return centres
 
 
-def nearest(samples: Floats, centres: Floats) -> Ints:
+def nearest_centre(samples: Floats, centres: Floats) -> Ints:
     """The index of each sample's nearest centre."""
     indices, scratch = np.empty(len(samples), np.int32), np.empty((3, 512), np.float32)
     _nearest(np.ascontiguousarray(samples.T, np.float32), centres, scratch, indices)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import Sites
 from segpipe.arrays import Floats
+from segpipe.sites import Sites
 
 STRAY = 0.01  # The share of the points, at each end of each axis, that may lie far off.
 THINNEST = 0.1  # No side of the scene's box is less than this share of the longest.
@@ -34,7 +34,7 @@ class Box(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """Of each group of points."""
+    """The total weight, the mean and the covariance of each group of points."""
 
     counts: Floats
     means: Floats

@@ -1,0 +1,4 @@
+extends: circles
+plugins: [ellipse.py]
+data_term:
+  one_of: [ellipse, outliers]

@@ -1,0 +1,12 @@
+from .filters import (
+    blur as blur,
+    derivatives as derivatives,
+    enlarge_smoothly as enlarge_smoothly,
+    highest as highest,
+    resize as resize,
+    steepness as steepness,
+    thumbnail as thumbnail,
+)
+from .kmeans import nearest_centre as nearest_centre
+from .resampling import enlarge as enlarge
+from .scene import ChannelAxis as ChannelAxis, Scene as Scene

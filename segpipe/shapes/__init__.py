@@ -1,0 +1,5 @@
+"""What a geometric data term needs to fit many groups of points in one call."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
