@@ -65,8 +65,8 @@ class Layers:
         if name in self._originals:
             values = np.nan_to_num(self._originals[name].astype(np.float32), posinf=0, neginf=0)
         values = values.max(axis=-1, keepdims=True)
-        if reach := int(max(np.divide(values.shape[:-1], self.shape)) / 2):
-            values = highest(values, reach)
+        if radius := int(max(np.divide(values.shape[:-1], self.shape)) / 2):
+            values = highest(values, radius)
         values = resampled(values, None, self.shape)
         return np.asarray((values - values.min()) / (np.ptp(values) or 1))
 

@@ -68,7 +68,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     quality.add_argument("--bpp", metavar="BITS", type=float, help="at most so many bits per pixel")
     quality.add_argument(
         "--lambda",
-        dest="price",
+        dest="lambda_",
         metavar="X",
         type=float,
         help="bits for each unit of squared error",

@@ -59,11 +59,11 @@ def encode(options: argparse.Namespace) -> None:
     _announce_compiling()
     picture = images.read_image(options.input).with_alpha(options.alpha)
     data = api.encode(
-        picture, options.psnr, options.bpp, lambda_=options.price, strip=options.strip
+        picture, options.psnr, options.bpp, lambda_=options.lambda_, strip=options.strip
     )
     disk.write(options.output, data)
     print(f"{options.output}: {len(data):,} bytes")
-    pixels, lossy = storable_pixels(picture), options.psnr or options.bpp or options.price
+    pixels, lossy = storable_pixels(picture), options.psnr or options.bpp or options.lambda_
     if lossy and pixels.itemsize > 1:
         colours = pixels[..., : colour_channels(pixels.shape[2])]
         print(f"PSNR and lambda are for a peak of {peak(colours)}.")

@@ -26,12 +26,12 @@ def blur(image: Floats, sigma: float) -> Floats:
     return blurred.reshape(image.shape)
 
 
-def highest(image: Floats, reach: int) -> Floats:
-    """The largest value within `reach` pixels along each axis, for an image of one channel."""
-    line = np.ones((2 * reach + 1, 1), np.uint8)
+def highest(image: Floats, radius: int) -> Floats:
+    """The largest value within `radius` pixels along each axis, for an image of one channel."""
+    line = np.ones((2 * radius + 1, 1), np.uint8)
     if image.ndim == 4:
         deep = cv2.dilate(image.reshape(len(image), -1), line).reshape(image.shape)
-        return np.stack([highest(plane, reach) for plane in deep])
+        return np.stack([highest(plane, radius) for plane in deep])
     largest: Array = cv2.dilate(image, line * line.T)
     return largest.reshape(image.shape)
 

@@ -15,10 +15,9 @@ from segpipe.shapes.cloud import Box, Cloud, Spread
 from segpipe.shapes.noise import Family, Noise
 from segpipe.sites import Sites
 
-# Along each of its axes, a model's points are even up to PLATEAU standard deviations from their
-# mean, and then thin out by FALL bits for each one more.
-PLATEAU, FALL = 1.5, 4.0
-WIDTH = 2 * PLATEAU + 2 / (FALL * math.log(2))
+# Along each of its axes, a model's points are even up to so many standard deviations from their
+# mean, and then thin out.
+PLATEAU = 1.5
 LOOSENING = 2.0
 REWEIGHTINGS = {"gaussian": 0, "student": 12, "laplace": 200}
 # A model is one row: these three, its extent's axes and their offsets, and its shape's parameters.
@@ -40,6 +39,7 @@ class BatchShape(DataTerm):
     """In how many directions a point can leave the shape: 2 for a curve in space."""
     freedoms: ClassVar[int | None] = None
     """Its degrees of freedom. By default, `least_points` times the codimension."""
+    fall: ClassVar[float] = 4.0  # Bits for each deviation beyond the plateau.
     roundness: ClassVar[float] = 0.02  # An extent's least axis, as a share of its longest.
 
     noise: Family = "gaussian"
@@ -177,7 +177,8 @@ class BatchShape(DataTerm):
         deviations = np.sqrt((variances + floor[:, None]) * (1 + 2 / spread.counts[:, None]))
         axes = axes / deviations[..., None]
         rows = np.concatenate([axes, -axes @ spread.means[..., None]], axis=2)
-        return np.log2(WIDTH * deviations).sum(axis=1), rows.reshape(len(rows), -1)
+        width = 2 * PLATEAU + 2 / (self.fall * math.log(2))
+        return np.log2(width * deviations).sum(axis=1), rows.reshape(len(rows), -1)
 
     def rows_of(self, models: Sequence[Model]) -> Floats:
         """The models as the rows of one array."""
@@ -221,9 +222,9 @@ class BatchShape(DataTerm):
             places += axes[:, -1:]
             np.maximum(np.abs(places, out=places), PLATEAU, out=places)
             beyond = places.reshape(len(rows), self.window_axes(), -1).sum(axis=1)
-            beyond *= self.extent * FALL
+            beyond *= self.extent * self.fall
             bits += beyond
-            own -= self.extent * FALL * PLATEAU * self.window_axes()
+            own -= self.extent * self.fall * PLATEAU * self.window_axes()
         bits += own[:, None]
         return bits.T
 

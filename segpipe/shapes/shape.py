@@ -11,11 +11,10 @@ from pydantic import Field, PositiveFloat
 from segpipe.arrays import Floats
 from segpipe.contracts.data_term import Model
 from segpipe.errors import SegpipeError
-from segpipe.shapes.batch import FALL, PLATEAU, BatchShape
+from segpipe.shapes.batch import PLATEAU, BatchShape
 from segpipe.shapes.cloud import Cloud, Spread
 
-# A shape's length or area is measured by probes that fill its window to this many deviations,
-PROBES, PROBED = 256, 2.5  # with so many for each axis.
+PROBES = 384  # A shape's length or area is measured by so many for each axis of its window.
 BAND = 0.25  # Those count that are within about this share of the window's least deviation.
 
 
@@ -30,6 +29,8 @@ class Shape(BatchShape):
     Each model then gets a noise level, a number of points and an extent of its own. A point's cost
     is -log2 of its density under those, which compares with an outlier's without any threshold.
     """
+
+    fall = 1.0  # Gentle, so that a model of a short arc can grow along the whole shape.
 
     usual_noise: PositiveFloat = 0.005
     most_noise: PositiveFloat = 0.06
@@ -70,11 +71,11 @@ class Shape(BatchShape):
         volume_bits, rows = super().extents(shapes, spread, np.nan_to_num(sigmas, nan=1))
         axes = np.nan_to_num(rows).reshape(len(rows), self.dimensions(), -1)[..., :-1]
         variances = 1 / np.square(axes).sum(axis=2)
-        probes, shares = _probes(self.dimensions())
+        probes = _probes(self.dimensions(), self.fall)
         points = spread.means[:, None] + probes @ (axes * variances[..., None])
         bands = np.maximum(sigmas**2, BAND**2 * variances.min(axis=1))
         near = np.exp(self._measured(shapes, self._own_units(points)) / (-2 * bands[:, None]))
-        densities = near @ shares / (2 * np.pi * bands) ** (self.codimension / 2)
+        densities = near.mean(axis=1) / (2 * np.pi * bands) ** (self.codimension / 2)
         return volume_bits + np.log2(densities), rows
 
     def explain(self, model: Model) -> dict[str, Any]:
@@ -113,9 +114,10 @@ class Shape(BatchShape):
 
 
 @cache
-def _probes(dimensions: int) -> tuple[Floats, Floats]:
-    """Evenly spread places in a window, in deviations, and the share of it that each stands for."""
+def _probes(dimensions: int, fall: float) -> Floats:
+    """Places in a window, in deviations, that are spread as evenly as its density allows."""
     steps = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37][:dimensions])  # Kronecker's set.
-    places = (np.outer(np.arange(PROBES * dimensions) + 0.5, steps) % 1 * 2 - 1) * PROBED
-    shares = np.exp2(-FALL * (abs(places) - PLATEAU).clip(0).sum(axis=1))
-    return places, shares / shares.sum()
+    tail = 1 / (fall * np.log(2))
+    even = (np.outer(np.arange(PROBES * dimensions) + 0.5, steps) % 1 * 2 - 1) * (PLATEAU + tail)
+    beyond = (abs(even) - PLATEAU).clip(0)
+    return np.asarray(even - np.sign(even) * (beyond + tail * np.log1p(-beyond / tail)))

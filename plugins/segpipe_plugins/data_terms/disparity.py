@@ -126,8 +126,8 @@ class Disparity(TangentTerm):
         guesses, kind = self._guesses, rng.random()
         size = CELLS[0] * (CELLS[1] / CELLS[0]) ** rng.random()
         cells, centres = _cells(guesses.shape, size, rng)
-        reach = size if kind < COPIED else size / 2
-        rows, columns = self._pixels_at(centres + rng.uniform(-reach, reach, centres.shape)).T
+        radius = size if kind < COPIED else size / 2
+        rows, columns = self._pixels_at(centres + rng.uniform(-radius, radius, centres.shape)).T
         planes = tangents[rows * guesses.shape[1] + columns]
         if COPIED <= kind < COPIED + FROM_GUESSES * (1 - progress) ** 2:
             seen = guesses[rows, columns]
@@ -155,8 +155,8 @@ class Disparity(TangentTerm):
         probes = centres[:, None] + rng.uniform(-size / 2, size / 2, (len(centres), count, 2))
         pixels = self._pixels_at(probes.reshape(-1, 2))
         planes, least = planes.copy(), np.full(len(planes), np.inf)
-        for reach in 0, *np.geomspace(2 + size / 6, 0.1, TRIES):
-            shake = reach * rng.normal(size=planes.shape) * (2 / size, 0.7 / size, 0.5)
+        for radius in 0, *np.geomspace(2 + size / 6, 0.1, TRIES):
+            shake = radius * rng.normal(size=planes.shape) * (2 / size, 0.7 / size, 0.5)
             hinges = centres + rng.uniform(-size / 2, size / 2, centres.shape)
             shake[:, 2] -= (shake[:, :2] * hinges).sum(axis=1)
             tried = self._allowed(planes + shake, centres)

@@ -31,7 +31,7 @@ MOST_BYTES = 3 << 30
 STEPS = 2  # Mismatches are kept for so many disparities in each pixel.
 LEVELS = 255
 IMPOSSIBLE = 50.0  # Bits for a disparity outside the range.
-CHUNK = 45_000  # Pixels that one thread prices at a time.
+CHUNK = 45_000  # Pixels that one thread matches at a time.
 
 
 class Matching(NamedTuple):

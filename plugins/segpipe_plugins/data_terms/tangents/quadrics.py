@@ -42,8 +42,8 @@ def local_fits(
 def _fit(
     offsets: Floats, heeded: Floats, origins: Floats, sigma: float, curved: bool
 ) -> tuple[Floats, Floats]:
-    reach = np.sqrt(np.square(offsets[:, -1]).sum(axis=1))[:, None] + 1e-300
-    offsets, size = offsets / reach[..., None], offsets.shape[2]
+    radius = np.sqrt(np.square(offsets[:, -1]).sum(axis=1))[:, None] + 1e-300
+    offsets, size = offsets / radius[..., None], offsets.shape[2]
     weights = heeded
     means = weights[:, None] @ offsets / weights.sum(axis=1)[:, None, None]
     axes = np.linalg.eigh(((offsets - means) * weights[..., None]).mT @ (offsets - means))[1]
@@ -59,14 +59,14 @@ def _fit(
             total = errors.shape[1]
             median = np.partition(errors, total // 2, axis=1)[:, total // 2, None]
             spreads = 1.48 * median * np.sqrt(total / max(total - count, 1))
-        noise = np.maximum(sigma / reach, spreads / 2**turn) if sigma else 1.3 * spreads
+        noise = np.maximum(sigma / radius, spreads / 2**turn) if sigma else 1.3 * spreads
         limit = CUTOFF * noise + 1e-12
         weights = heeded * (np.maximum(1 - np.square(errors / limit), 0) + 1e-6)
     normals = np.column_stack([np.ones(len(local)), -surfaces[:, 1:size]])
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)
     normals = (axes @ (normals / lengths)[..., None])[..., 0]
-    constants = -(normals * origins).sum(axis=1, keepdims=True) - surfaces[:, :1] * reach / lengths
-    return np.hstack([normals, constants]), (spreads * reach)[:, 0]
+    constants = -(normals * origins).sum(axis=1, keepdims=True) - surfaces[:, :1] * radius / lengths
+    return np.hstack([normals, constants]), (spreads * radius)[:, 0]
 
 
 @inline

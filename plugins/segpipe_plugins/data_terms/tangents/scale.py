@@ -10,7 +10,7 @@ from segpipe_plugins.data_terms.tangents.quadrics import local_fits
 
 PROBES = 300
 PROBE_POINTS = 40
-THIN = 0.2  # Points look like a surface once their noise is under this share of their reach.
+THIN = 0.2  # Points look like a surface once their noise is under this share of their radius.
 LEAST_NOISE = 0.02  # Of the distance to the fourth nearest, since no surface is quite a quadric.
 REACH = 4.0  # A neighbourhood reaches so many sigmas, or else it could lie within the noise.
 LEAST_NEAR, MOST_NEAR = 12, 32
@@ -38,9 +38,9 @@ class Grain(NamedTuple):
         while True:
             distances, nearest = tree.query(sample[:PROBES], min(PROBE_POINTS, len(sample)))
             spreads = local_fits(sample, nearest, None, 0.0)[1]
-            sigma, reach = np.median(spreads), np.median(distances[:, -1])
-            tries.append((sigma / reach, max(sigma, LEAST_NOISE * np.median(distances[:, 4]))))
-            if sigma < THIN * reach or len(sample) < 6 * PROBE_POINTS:
+            sigma, radius = np.median(spreads), np.median(distances[:, -1])
+            tries.append((sigma / radius, max(sigma, LEAST_NOISE * np.median(distances[:, 4]))))
+            if sigma < THIN * radius or len(sample) < 6 * PROBE_POINTS:
                 break
             sample = sample[: len(sample) // 2]
             tree = KDTree(sample)
