@@ -143,7 +143,7 @@ def _checked(classes: object, hook: str) -> Iterable[type[Plugin]]:
             raise SegpipeError(f'{plugin.__name__} needs a line such as name = "mine"')
         base = next(base for base in reversed(plugin.__mro__) if "kind" in vars(base))
         for method, _ in inspect.getmembers(base, inspect.isfunction):
-            if not callable(getattr(plugin, method, None)):
+            if method[0] != "_" and not callable(getattr(plugin, method, None)):
                 raise SegpipeError(f"{plugin.__name__}.{method} must be a method, as in {contract}")
         if missing := sorted(plugin.__abstractmethods__):
             raise SegpipeError(f"{plugin.__name__} needs the method {' and '.join(missing)}")
