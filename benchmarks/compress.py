@@ -18,7 +18,7 @@ from measuring import in_new_process, megabytes, row, table, timed
 from PIL import Image
 
 import segpipe
-from segpipe.coding.distortion import psnr
+from segpipe.coding import psnr
 from segpipe.files.images import read_image
 from segpipe.report.curves import Curve, bd_rate
 from segpipe_plugins.codecs.peers import Avif
@@ -52,10 +52,10 @@ def lossy_figures(image):
     """Our curve is at AVIF's own PSNRs, so that the two overlap wholly."""
     theirs = np.array([avif(image, quality) for quality in QUALITIES])
     mine = np.array([ours(image, psnr=floor) for floor in theirs[:, 1]])
-    priced = np.array([ours(image, lambda_=price) for price in LAMBDAS])
+    at_lambdas = np.array([ours(image, lambda_=lambda_) for lambda_ in LAMBDAS])
     rate = bd_rate(Curve(*mine.T[:2]), Curve(*theirs.T[:2]))
-    budgets = np.interp(priced[:, 1], theirs[:, 1], theirs[:, 2])
-    ratios = priced[:, 2] / budgets, mine[:, 2] / theirs[:, 2], mine[:, 3] / theirs[:, 2]
+    budgets = np.interp(at_lambdas[:, 1], theirs[:, 1], theirs[:, 2])
+    ratios = at_lambdas[:, 2] / budgets, mine[:, 2] / theirs[:, 2], mine[:, 3] / theirs[:, 2]
     excess = (mine[:, 1] - theirs[:, 1]).max()
     return rate, *map(np.mean, ratios), mine[:, 3].mean(), theirs[:, 3].mean(), excess
 

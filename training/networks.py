@@ -5,8 +5,8 @@ import time
 import numpy as np
 import torch
 
-from segpipe.coding import mixer, network
 from segpipe_plugins.codecs import priors
+from segpipe_plugins.codecs.entropy import mixer, network
 
 ACTIVATION = 256  # The integer that stands for 1.
 
@@ -58,10 +58,10 @@ def batches(rows, size):
     return lambda: torch.from_numpy(rows[(start := rng.integers(len(rows) - size)) : start + size])
 
 
-def train_expert(name, heads, diary, steps):
+def train_context_model(name, heads, log, steps):
     """From rows of features, a head and a bit. The last hidden unit is the mixer's 1."""
     first, second, last = layers = dense_layers(64, 64, network.LANES - 1, heads)
-    batch = batches(diary, 2048) if steps else None
+    batch = batches(log, 2048) if steps else None
 
     def loss():
         rows = batch()
@@ -77,11 +77,11 @@ def train_expert(name, heads, diary, steps):
     save(name, [(first.weight, first.bias), constant], weights)
 
 
-def train_values(name, diary, steps, fine):
+def train_values(name, log, steps, fine):
     """From rows of features, an error, its scale, and whether the value is at each limit."""
     layers = dense_layers(64, 64, network.LANES, 5)
     layers[-1].bias.data[2:4] = torch.tensor([-1.5, -0.5])
-    batch = batches(diary, 2048) if steps else None
+    batch = batches(log, 2048) if steps else None
 
     def loss():
         rows = batch().float()

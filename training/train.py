@@ -1,6 +1,6 @@
 """Train the codecs' priors, and write them into the source tree.
 
-python training/train.py FOLDER [blank | experts | restore | values]...
+python training/train.py FOLDER [blank | contexts | restore | values]...
 
 FOLDER holds photographs as PNG files; every fourth is held out. Stored files need the released
 priors, so new ones must ship beside them, under a new edition of their codec.
@@ -12,15 +12,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from networks import ACTIVATION, train_expert, train_filter, train_values
+from networks import ACTIVATION, train_context_model, train_filter, train_values
 
 from segpipe import parallel
 from segpipe.files.images import read_image
-from segpipe_plugins.codecs.expert import FEATURES
-from segpipe_plugins.codecs.method import Meter
+from segpipe_plugins.codecs.entropy.context import FEATURES
+from segpipe_plugins.codecs.method import Bitstream
 from segpipe_plugins.codecs.pixels.table import Indexed
 from segpipe_plugins.codecs.pixels.values import FINE
 from segpipe_plugins.codecs.predictors.method import code_tile
+from segpipe_plugins.codecs.survey import Survey
 from segpipe_plugins.codecs.transform import blocks, method, restore, shapes
 from segpipe_plugins.codecs.transform.dct import UNIT
 
@@ -50,30 +51,30 @@ def random_step(rng):
 
 def blank(photographs):
     """Untrained networks, for the others to start from."""
-    train_expert("shapes", shapes.HEADS, None, 0)
-    train_expert("levels", blocks.HEADS, None, 0)
+    train_context_model("shapes", shapes.HEADS, None, 0)
+    train_context_model("levels", blocks.HEADS, None, 0)
     train_filter("restore", [], FILTER_DEPTH, 0)
     train_values("values", None, 0, FINE)
 
 
-def experts(photographs, count=450, most=50_000):
+def contexts(photographs, count=450, most=50_000):
     """No image gives more than `most` decisions, or the finest steps would drown the rest."""
 
     def record(seed):
         image, rng = variant(photographs, seed)
-        diaries = [np.zeros((rows, FEATURES + 2), np.int32) for rows in (200_000, 3_000_000)]
-        method.Encoder(image, 1, diaries).quantise(random_step(rng))
-        return [diary[1 + rng.permutation(diary[0, 0])[:most]].astype("i2") for diary in diaries]
+        logs = [np.zeros((rows, FEATURES + 2), np.int32) for rows in (200_000, 3_000_000)]
+        method.TransformMethod(Survey(image), logs).quantise(random_step(rng))
+        return [log[1 + rng.permutation(log[0, 0])[:most]].astype("i2") for log in logs]
 
     of_shapes, of_levels = map(np.vstack, zip(*parallel.each(record, range(count)), strict=True))
-    train_expert("shapes", shapes.HEADS, of_shapes, 8 * count)
-    train_expert("levels", blocks.HEADS, of_levels, 200 * count)
+    train_context_model("shapes", shapes.HEADS, of_shapes, 8 * count)
+    train_context_model("levels", blocks.HEADS, of_levels, 200 * count)
 
 
 def filtering(photographs, count=900, steps=20_000):
     def record(seed):
         image, rng = variant(photographs, seed + 10_000)
-        encoder, step = method.Encoder(image, 1), random_step(rng)
+        encoder, step = method.TransformMethod(Survey(image)), random_step(rng)
         (planes, cells, _), _ = encoder.quantise(step)
         errors = np.zeros((3, *planes.shape[1:]), np.float32)
         errors[: len(planes)] = encoder.planes(encoder.tiles[0], step) * UNIT - planes
@@ -92,9 +93,9 @@ def values(photographs, count=180, most=40_000):
     def record(seed):
         image, rng = variant(photographs, seed + 20_000)
         table, planes = Indexed.by_value(image[:320, :320], rng.choice([1, 1, 1, 1, 1, 2, 4, 8]))
-        diaries = np.zeros((len(planes), planes[0].size, FEATURES + 4), np.int32)
-        code_tile(Meter.writing(planes.size), planes.astype(np.int32), len(table), diaries)
-        return rng.choice(diaries.reshape(-1, FEATURES + 4), most, replace=False).astype(np.int16)
+        logs = np.zeros((len(planes), planes[0].size, FEATURES + 4), np.int32)
+        code_tile(Bitstream.writer(planes.size), planes.astype(np.int32), len(table), logs)
+        return rng.choice(logs.reshape(-1, FEATURES + 4), most, replace=False).astype(np.int16)
 
     train_values("values", np.vstack(parallel.each(record, range(count))), 250 * count, FINE)
 
@@ -106,6 +107,6 @@ def training_set(folder):
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    stages = {"blank": blank, "experts": experts, "restore": filtering, "values": values}
-    for stage in sys.argv[2:] or ["blank", "experts", "experts", "restore", "values"]:
+    stages = {"blank": blank, "contexts": contexts, "restore": filtering, "values": values}
+    for stage in sys.argv[2:] or ["blank", "contexts", "contexts", "restore", "values"]:
         stages[stage](training_set(sys.argv[1]))

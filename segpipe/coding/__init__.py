@@ -1,1 +1,5 @@
-"""The arithmetic coder and the .sgp container, which the codecs share."""
+"""Tools for writing a codec: the .sgp container, an arithmetic coder, and measures of quality."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

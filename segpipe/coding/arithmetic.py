@@ -1,7 +1,7 @@
 """A binary arithmetic coder in integers, whose one routine both encodes and decodes.
 
-A model is written once, as calls to `code`: each takes the bit to write and returns the bit read,
-which when encoding is the same one. So the two directions cannot drift apart.
+A model is written once, as calls to `code_bit`: each takes the bit to write and returns the bit
+read, which when encoding is the same one. So the two directions cannot drift apart.
 """
 
 from typing import NamedTuple
@@ -22,6 +22,12 @@ _STATE = np.dtype([(name, np.int64) for name in ("decoding", "low", "high", "val
 
 
 class Coder(NamedTuple):
+    """A binary arithmetic coder, made by `Coder.encoder(most_bytes)` or `Coder.decoder(data)`.
+
+    The `code_` functions write what they are given to an encoder, whose `finish` gives the bytes.
+    From a decoder they read as much, and ignore the given values. Both return what was coded.
+    """
+
     state: Array  # One _STATE record.
     data: Array
 
@@ -44,7 +50,7 @@ class Coder(NamedTuple):
         return int(self.state[0]["position"])
 
     def finish(self) -> bytes:
-        """The shortest bytes that end in the last interval, when zeros are read past their end."""
+        """Give the shortest bytes that lie in the last interval, when zeros are read after them."""
         if self.position >= len(self.data):
             raise OverflowError("the coder's buffer was too small")
         last = -(-int(self.state[0]["low"]) >> 24)
@@ -52,8 +58,8 @@ class Coder(NamedTuple):
 
 
 @step
-def code(coder: Coder, probability: int, bit: int) -> int:
-    """Code a bit that is 1 with `probability`, which is from 1 to ONE - 1."""
+def code_bit(coder: Coder, probability: int, bit: int) -> int:
+    """Within a kernel, write or read a bit that is 1 with `probability` / ONE, never 0 or 1."""
     state, data = coder.state[0], coder.data
     low, high = state["low"], state["high"]
     middle = low + ((high - low) * probability >> 16)
@@ -74,19 +80,20 @@ def code(coder: Coder, probability: int, bit: int) -> int:
 
 
 def new_counts(contexts: int) -> Ints:
-    """How often each context has seen a 0, and a 1."""
+    """An empty table of how often each context of an adaptive model has seen a 0, and a 1."""
     return np.zeros((contexts, 2), np.uint16)
 
 
 @inline
-def estimate(counts: Ints, context: int, prior: int) -> int:
-    """The probability of a 1, from the counts and one more observation worth of `prior`."""
+def counted_probability(counts: Ints, context: int, prior: int) -> int:
+    """Within a kernel, a context's probability of a 1 in 1/ONE; `prior` counts as one more bit."""
     zeros, ones = int64(counts[context, 0]), int64(counts[context, 1])
     return int(max(1, (ones * ONE + prior) // (zeros + ones + 1)))
 
 
 @inline
-def count(counts: Ints, context: int, bit: int) -> None:
+def update_counts(counts: Ints, context: int, bit: int) -> None:
+    """Within a kernel, record a bit in one context of a table from `new_counts`."""
     counts[context, bit] += 1
     if counts[context, 0] + counts[context, 1] >= MOST_COUNT:
         counts[context, 0] >>= 1
@@ -96,8 +103,8 @@ def count(counts: Ints, context: int, bit: int) -> None:
 @step
 def code_counted(coder: Coder, counts: Ints, context: int, bit: int) -> int:
     """Code a bit by what its context has seen so far."""
-    bit = code(coder, estimate(counts, context, ONE // 2), bit)
-    count(counts, context, bit)
+    bit = code_bit(coder, counted_probability(counts, context, ONE // 2), bit)
+    update_counts(counts, context, bit)
     return bit
 
 
@@ -118,19 +125,19 @@ def code_number(coder: Coder, counts: Ints, number: int) -> int:
         if value < 4:
             value = 2 * value + code_counted(coder, counts, 4 * length + value, digit)
         else:
-            value = 2 * value + code(coder, int64(ONE // 2), digit)
+            value = 2 * value + code_bit(coder, int64(ONE // 2), digit)
     return value - 1
 
 
 def code_numbers(coder: Coder, numbers: ArrayLike) -> Ints:
-    """Write numbers that are not negative, or read as many. They share one set of counts."""
+    """Write integers that are not negative, or read as many, with a code that adapts to them."""
     coded = np.array(numbers, np.int64).ravel()
     _code_each(coder, new_counts(NUMBER_CONTEXTS), coded)
     return coded
 
 
 def code_signed(coder: Coder, numbers: ArrayLike) -> Ints:
-    """As `code_numbers`, with 0, -1, 1, -2, ... in the places of 0, 1, 2, 3, ..."""
+    """Write signed integers, or read as many: `code_numbers` with 0, -1, 1, ... as 0, 1, 2, ..."""
     signed = np.asarray(numbers, np.int64)
     folded = code_numbers(coder, signed << 1 ^ signed >> 63)
     return folded >> 1 ^ -(folded & 1)

@@ -24,6 +24,11 @@ _DESCRIPTION_KINDS = {14: EXIF, 16: XMP}  # These are under zlib, as the profile
 
 @dataclass(frozen=True)
 class Container:
+    """The contents of a .sgp file: the codec's name, the image's form, and the codec's streams.
+
+    `Container.holding(picture, name, streams).pack()` gives a file, and `unpack` reads one back.
+    """
+
     codec: str
     height: int
     width: int
@@ -103,7 +108,7 @@ class Container:
 
 
 def storable_pixels(picture: Picture) -> Array:
-    """The picture as (height, width, channels), if the format can hold it as it is."""
+    """A picture's pixels as (height, width, channels). It refuses what .sgp cannot hold."""
     pixels = picture.pixels
     if pixels.dtype not in (np.uint8, np.uint16):
         raise SegpipeError(f"only uint8 and uint16 images can be compressed, not {pixels.dtype}")
@@ -123,6 +128,7 @@ def storable_pixels(picture: Picture) -> Array:
 
 
 def damaged(cause: object) -> SegpipeError:
+    """The error for a decoder to raise when a file makes no sense, with the cause."""
     return SegpipeError(f"the file is damaged: {cause}")
 
 
@@ -154,6 +160,7 @@ def _read_sized(file: io.BytesIO) -> bytes:
 
 
 def inflated(chunk: bytes, name: str, most: int = MOST_METADATA_BYTES) -> bytes:
+    """Decompress zlib data of at most `most` bytes, or report the part `name` as damaged."""
     inflater = zlib.decompressobj()
     try:
         data = inflater.decompress(chunk, most + 1)

@@ -11,12 +11,12 @@ SSIM_WINDOW = 11
 
 
 def squared_error(original: Array, decoded: Array) -> float:
-    """Summed over the pixels and channels of two 8-bit or 16-bit images."""
+    """The squared difference of two 8-bit or 16-bit images, summed over pixels and channels."""
     return cv2.norm(np.ascontiguousarray(original), np.ascontiguousarray(decoded), cv2.NORM_L2SQR)
 
 
 def peak(colours: Array) -> int:
-    """2^B - 1 for the fewest bits B, from 8 up, that span the values.
+    """The peak for an image's PSNR: 2^B - 1 for the fewest bits B, from 8 up, that span it.
 
     A 16-bit file often holds 10 or 12 bits, and an error must be judged against those.
     """
@@ -25,18 +25,18 @@ def peak(colours: Array) -> int:
 
 
 def black(colours: Array) -> int:
-    """The value that the span of `peak` starts from: zero, if that covers them all."""
+    """An image's black level: zero, or its least value if its greatest is above `peak`."""
     return 0 if colours.itemsize == 1 or colours.max() <= peak(colours) else int(colours.min())
 
 
 def psnr(original: Array, decoded: Array) -> float:
-    """In dB, from one mean squared error over all channels; `inf` if the two are equal."""
+    """The peak signal-to-noise ratio in dB over all channels, or `inf` for equal images."""
     error = squared_error(original, decoded)
     return 10 * math.log10(peak(original) ** 2 * original.size / error) if error else math.inf
 
 
 def ssim(original: Array, decoded: Array) -> float:
-    """Wang et al.'s, with their Gaussian window; the mean over (height, width, channels)."""
+    """Wang et al.'s mean structural similarity of two (height, width, channels) images."""
     from skimage.metrics import structural_similarity
 
     if min(original.shape[:2]) < SSIM_WINDOW:

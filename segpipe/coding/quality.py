@@ -10,8 +10,8 @@ from segpipe.errors import SegpipeError
 
 Result = TypeVar("Result")
 
-PSNR_WINDOW = 0.1  # In dB above the floor.
-RATE_WINDOW = 0.01  # In ln(bytes) below the ceiling.
+PSNR_TOLERANCE = 0.1  # A search may end this many dB above the floor,
+RATE_TOLERANCE = 0.01  # or this far below the ceiling in ln(bytes).
 # How fast each usually rises with ln(lambda).
 PSNR_SLOPE, RATE_SLOPE = 3.0, 0.5
 MOST_TRIES = 16
@@ -21,7 +21,7 @@ NARROWEST = 0.002  # A bracket this narrow in ln(setting) holds a jump.
 
 @dataclass(frozen=True)
 class Quality:
-    """At most one of these is given, and none means no loss."""
+    """What is asked of a file: a PSNR floor, a rate ceiling or a setting. With none, no loss."""
 
     psnr: float | None = None  # A floor, in dB.
     bpp: float | None = None  # A ceiling on the whole file.
@@ -43,11 +43,11 @@ class Quality:
         return "".join(f"{value:.10g}{unit}" for value, unit in forms if value is not None)
 
     def margin(self, psnr: Callable[[], float], bpp: Callable[[], float]) -> float:
-        """How far a file is on the right side of the floor or ceiling, in windows."""
+        """How far a file is on the right side of the floor or ceiling, in tolerances."""
         if self.psnr is not None:
-            return (psnr() - self.psnr) / PSNR_WINDOW
+            return (psnr() - self.psnr) / PSNR_TOLERANCE
         assert self.bpp is not None
-        return math.log(self.bpp / bpp()) / RATE_WINDOW
+        return math.log(self.bpp / bpp()) / RATE_TOLERANCE
 
     def search(
         self,
@@ -62,7 +62,7 @@ class Quality:
         It follows secants in ln(setting), and bisects where they leave the bracket. A margin
         of up to `slack` ends it.
         """
-        usual = PSNR_SLOPE / PSNR_WINDOW if self.psnr else -RATE_SLOPE / RATE_WINDOW
+        usual = PSNR_SLOPE / PSNR_TOLERANCE if self.psnr else -RATE_SLOPE / RATE_TOLERANCE
         least, most = map(math.log, limits)
         low, high, best, smallest, last = -math.inf, math.inf, None, math.inf, None
         place = min(max(math.log(guess), least), most)

@@ -2,13 +2,15 @@
 
 import itertools
 
+from segpipe.arrays import Array
+
 TILE = 1024  # Part of the format.
 
 Tile = tuple[slice, slice]
 
 
-def tiles(shape: tuple[int, ...], grain: int = 1) -> list[Tile]:
-    """The fewest tiles, as equal as can be, that are no more than TILE each way; row by row.
+def tile_slices(shape: tuple[int, ...], grain: int = 1) -> list[Tile]:
+    """Cut an image into the fewest equal tiles of at most 1024 pixels each way, row by row.
 
     Their sides are multiples of `grain`, so the last ones may reach past the image.
     """
@@ -22,5 +24,11 @@ def tiles(shape: tuple[int, ...], grain: int = 1) -> list[Tile]:
 
 
 def colour_channels(channels: int) -> int:
-    """Those before alpha, or before an extra band, which is kept as exactly as alpha is."""
+    """How many channels come before alpha, or before an extra band, which is kept as exactly."""
     return 3 if channels > 2 else 1
+
+
+def split_alpha(pixels: Array) -> tuple[Array, Array]:
+    """Views of the colours and the alpha, perhaps empty, of (height, width, channels) pixels."""
+    count = colour_channels(pixels.shape[2])
+    return pixels[..., :count], pixels[..., count:]

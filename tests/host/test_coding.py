@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from scipy.fft import dct
 
-from segpipe.coding import fixed, network
-from segpipe.coding.arithmetic import Coder, code_signed
-from segpipe.coding.quality import Quality
+from segpipe.coding import Coder, Quality, code_signed
+from segpipe_plugins.codecs.entropy import fixed, network
 from segpipe_plugins.codecs.transform.dct import BASES, BASIS_BITS
 
 
@@ -49,6 +48,6 @@ def test_the_search_lands_just_above_a_floor_and_before_a_jump(guess):
     def found(curve):
         return Quality(psnr=40).search(curve, lambda db: (db - 40) / 0.1, guess, (1e-6, 1e6))
 
-    assert 40 <= found(lambda price: 30 + 20 * price**0.2)[1] <= 40.1
-    assert found(lambda price: 30 + 7 * np.floor(np.log(price)))[1] == 44
-    assert found(lambda price: 39) is None
+    assert 40 <= found(lambda lambda_: 30 + 20 * lambda_**0.2)[1] <= 40.1
+    assert found(lambda lambda_: 30 + 7 * np.floor(np.log(lambda_)))[1] == 44
+    assert found(lambda lambda_: 39) is None

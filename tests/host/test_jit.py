@@ -4,8 +4,8 @@ import os
 import pytest
 from scenes import in_new_process
 
-from segpipe.coding import network
 from segpipe.fingerprint import fingerprint
+from segpipe_plugins.codecs.entropy import network
 
 # The kernels' own file never changes, and that is the only one that numba watches.
 FILES = {

@@ -9,7 +9,7 @@ import pytest
 from scenes import ROOT, encoded, in_new_process, photograph
 
 from segpipe import SegpipeError, decode
-from segpipe.coding.container import Container
+from segpipe.coding import Container
 
 CROP = photograph()[100:120, 250:270]
 STORED = ROOT / "tests/data"

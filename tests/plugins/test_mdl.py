@@ -1,4 +1,5 @@
 import io
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -8,10 +9,12 @@ from scenes import depth_map, encoded, photograph, screenshot
 
 from segpipe import SegpipeError, decode, encode
 from segpipe.api import decode_picture
-from segpipe.coding.container import Container
+from segpipe.coding import Container, Quality
 from segpipe.files.picture import Picture
-from segpipe_plugins.codecs.choice import METHODS
-from segpipe_plugins.codecs.method import level_size
+from segpipe_plugins.codecs.choice import Chooser
+from segpipe_plugins.codecs.mdl import METHODS
+from segpipe_plugins.codecs.method import Coded, Draft, Method
+from segpipe_plugins.codecs.survey import Survey
 
 PHOTO = photograph()[60:330, 150:450]
 KINDS = {"transform": PHOTO, "palette": screenshot(), "planes": depth_map()}
@@ -43,13 +46,33 @@ def test_with_no_quality_nothing_is_lost(shape, dtype, codec):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 40, 3), (70, 1, 1), (67, 70, 3), (3, 1100, 1)])
 def test_a_draft_decodes_with_the_error_that_it_claims(shape, dtype, method):
     for image in extremes(shape, dtype):
-        unit = level_size(image)
-        encoder, back = METHODS[method].Encoder(image, unit), np.zeros_like(image)
-        for price in 1e-6, 0.01, 1e7:
-            draft = encoder(price)
-            METHODS[method].decode(iter(draft.coded.streams), back)
+        encoder, back = method(Survey(image)), np.zeros_like(image)
+        unit = encoder.unit
+        for lambda_ in 1e-6, 0.01, 1e7:
+            draft = encoder.draft(lambda_)
+            method.decode(iter(draft.code().streams), back)
             assert np.sum((back - image.astype(float)) ** 2) / unit**2 == pytest.approx(draft.error)
-            assert draft.coded.labels().shape == shape[:2]
+            assert draft.code().labels().shape == shape[:2]
+
+
+class Blank(Method):
+    """Every pixel is zero, which takes no bytes."""
+
+    name = "blank"
+    suits = staticmethod(lambda image, lambda_: lambda_ < 1)
+    decode = staticmethod(lambda streams, colours: None)
+
+    def draft(self, lambda_):
+        error = np.square(self.colours, dtype=float).sum()
+        return Draft(Blank, error, lambda: Coded([], Counter(), None))
+
+
+def test_a_new_method_is_chosen_just_where_it_suits_and_is_cheapest():
+    def chosen(image, lambda_):
+        return Chooser(Survey(image), [*METHODS, Blank]).meet(Quality(setting=lambda_)).method
+
+    assert chosen(0 * PHOTO, 0.01) is Blank
+    assert Blank not in (chosen(0 * PHOTO, 2), chosen(PHOTO, 0.01))
 
 
 @pytest.mark.parametrize("method", KINDS)

@@ -7,7 +7,7 @@ import tifffile
 from skimage import data
 
 from segpipe import decode, encode, run
-from segpipe.coding.distortion import peak
+from segpipe.coding import peak
 
 GREY = data.camera()[::4, ::4]
 

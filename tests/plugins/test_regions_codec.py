@@ -3,10 +3,10 @@ import pytest
 from scenes import photograph, planted
 
 from segpipe import decode
-from segpipe.coding.arithmetic import Coder
+from segpipe.coding import Coder
 from segpipe.config.plan import Plan
 from segpipe.files.picture import Picture
-from segpipe_plugins.codecs.method import Meter
+from segpipe_plugins.codecs.method import Bitstream
 from segpipe_plugins.codecs.regions.codec import Regions
 from segpipe_plugins.codecs.regions.search import simplify
 from segpipe_plugins.codecs.regions.stream import decode_tile, encode_tile
@@ -30,10 +30,10 @@ def test_with_no_distortion_it_is_lossless(shape, dtype):
 @pytest.mark.parametrize("term", ["histogram", "gaussian", {"gaussian": {"features": "lab"}}])
 def test_a_stream_decodes_to_exactly_j_and_lambda_trades_bits_for_distortion(term, power):
     pipeline, sizes, errors = Plan.of({"extends": "compress", "data_term": term}).first, [], []
-    for price in {1: (0.03, 0.1, 0.4), 2: (0.0005, 0.005, 0.05)}[power]:
-        simple, back = simplify(CROP, 1, price, power, 2, pipeline), np.zeros_like(CROP)
+    for lambda_ in {1: (0.03, 0.1, 0.4), 2: (0.0005, 0.005, 0.05)}[power]:
+        simple, back = simplify(CROP, 1, lambda_, power, 2, pipeline), np.zeros_like(CROP)
         stream = encode_tile(simple.pixels, simple.labels).coder.finish()
-        decode_tile(Meter(Coder.decoder(stream)), back)
+        decode_tile(Bitstream(Coder.decoder(stream)), back)
         assert np.array_equal(back, simple.pixels)
         assert 0.4 < 8 * len(stream) / simple.description_length < 1.6
         sizes.append(len(stream))

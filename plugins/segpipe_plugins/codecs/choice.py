@@ -3,198 +3,168 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property, partial
-from types import ModuleType
-
-import numpy as np
 
 from segpipe import parallel
-from segpipe.arrays import Array
-from segpipe.coding.quality import Quality
-from segpipe_plugins.codecs import noise
-from segpipe_plugins.codecs.method import Draft, Drafter
-from segpipe_plugins.codecs.palette import method as palette
-from segpipe_plugins.codecs.planes import method as planes
-from segpipe_plugins.codecs.predictors import method as predictors
-from segpipe_plugins.codecs.survey import CROP, Survey
-from segpipe_plugins.codecs.transform import method as transform
+from segpipe.coding import Quality
+from segpipe_plugins.codecs.method import Draft, Method
+from segpipe_plugins.codecs.survey import CROP, MOSTLY_FLAT, Survey
 
-# Each has an `Encoder`, which is a Drafter for some colours, and `decode(streams, colours)`.
-METHODS: dict[str, ModuleType] = {
-    "transform": transform,
-    "palette": palette,
-    "planes": planes,
-    "predictors": predictors,
-    "noise": noise,
-}
-EXACT = "palette", "predictors", "noise"
-PRICES = 1e-6, 1e7
+Methods = Sequence[type[Method]]
 
-TRIAL_SHARE = 1 / 12  # Of the image, that methods are tried on.
-MOST_CROPS = 10  # Along each side of a trial.
-SMALL = (3 * CROP) ** 2  # An image this small is its own trial.
-LARGE = 2_000_000  # Below this, a method whose trial came close is tried on the whole image too.
-CLOSE = 1.12
-FRAMING = 6  # Bytes by which two methods' containers may differ.
-SLACK = 4  # In windows: what a search may leave to `nearby` drafts.
-USUAL_WORTH = 0.3  # In bits: lambda x error for each novel pixel, where a search starts.
-PRICE_AT_ONE_BIT = 0.015  # The usual lambda at which a novel pixel takes a bit.
-MOSTLY_FLAT, MOSTLY_SMOOTH = 0.4, 0.8  # Photographs seldom reach these shares of their pixels.
-NEAR_LOSSLESS = 1.5  # From this lambda up, rounding the values can beat a transform.
-MANY_VALUES, NOISY_BITS = 1000, 2
+LAMBDA_LIMITS = 1e-6, 1e7
+TRIAL_SHARE = 1 / 12  # Methods are first tried on crops that cover this share of the image.
+MOST_CROPS = 10  # A trial has at most this many along each side.
+# In an image of fewer pixels, a method whose trial costs within CLOSE of the best is tried in full.
+LARGE, CLOSE = 2_000_000, 1.12
+FRAMING = 6  # Two methods' containers may differ by this many bytes.
+SLACK = 4  # A search may stop this many tolerances from its target if `requantise` can go on.
+USUAL_DISTORTION = 0.3  # A search starts where lambda x error is this for each novel pixel.
+LAMBDA_AT_ONE_BIT = 0.015  # At about this lambda, a novel pixel takes one bit.
 # A crop that takes this many bits a pixel shows what the whole image takes. Below that, most of its
 # bits may go on learning a pattern, which the whole image also learns only once.
 TELLING_RATE = 2.0
+# A lossless file is sure, or else likely, to take this share of what its crops suggest.
+SURE_SHARE, LIKELY_SHARE = 0.4, 0.55
+# It takes at least these bits for each novel pixel: in a repetitive image, and in any other.
+LEAST_REPETITIVE_RATE, LEAST_RATE = 0.1, 0.75
+
+
+def limited(lambda_: float) -> float:
+    return min(max(lambda_, LAMBDA_LIMITS[0]), LAMBDA_LIMITS[1])
 
 
 class Chooser:
-    """`unit` is the image's `level_size`; `overhead` the file's bytes beside these streams."""
+    """Picks among methods, of which the earlier wins a tie.
+
+    `overhead` is the file's bytes beside these streams. The first of the lossless `estimators` that
+    suits the image is used to estimate whether a lossless file is worth making.
+    """
 
     def __init__(
-        self, colours: Array, methods: Sequence[str], unit: float, overhead: int = 0
+        self, image: Survey, methods: Methods, overhead: int = 0, estimators: Methods = ()
     ) -> None:
-        self.colours, self.methods, self.overhead = colours, methods, overhead
-        self.unit, self.survey = unit, Survey(colours, unit)
-        self._encoders: dict[str, Drafter] = {}
-        self._latest: dict[str, tuple[float, Draft]] = {}
+        self.image, self.methods = image, methods
+        self.overhead, self.estimators = overhead, estimators
+        self.lossless = any(method.lossless for method in methods)
+        self._encoders: dict[type[Method], Method] = {}
+        self._latest: dict[type[Method], tuple[float, Draft]] = {}
 
     def meet(self, quality: Quality) -> Draft | None:
-        """None if no method can. A result with loss is never larger than the one without."""
+        """Return None if no method can. A result with loss is never larger than the one without."""
         if quality == Quality():
             return self.exact
-        if quality.setting:
-            draft: Draft | None = self.cheapest(min(max(quality.setting, PRICES[0]), PRICES[1]))
-        else:
-            draft = self._searched(quality)
-        if quality.bpp or not set(EXACT) & set(self.methods):
+        draft = (
+            self.cheapest(limited(quality.setting)) if quality.setting else self._search(quality)
+        )
+        if quality.bpp or not self.lossless:
             return draft
         allowed = draft.size + FRAMING if draft else math.inf
-        return self.exact if self._exact_may_take(allowed) and self.exact.size <= allowed else draft
+        return (
+            self.exact if self._exact_is_likely(allowed) and self.exact.size <= allowed else draft
+        )
 
     def exact_may_fit(self, size: float) -> bool:
-        """False only where an exact file is sure to have more bytes than this."""
-        if not set(EXACT) & set(self.methods):
-            return False
-        if self.survey.area <= SMALL:
-            return True
-        sample = Chooser(self.survey.mosaic(2)[0], self.methods, self.unit)
-        if 8 * sample.exact.size < TELLING_RATE * sample.survey.area:
-            return True
-        return size > 0.4 * sample.exact.size * self.survey.novelty / sample.survey.novelty
+        """This is false only where a lossless file is sure to have more bytes than `size`."""
+        if not self.lossless or self.image.is_small:
+            return self.lossless
+        rate, estimate = self._estimate_exact(self.methods)
+        return rate < TELLING_RATE or size > SURE_SHARE * estimate
 
     @cached_property
     def exact(self) -> Draft:
         return self.cheapest(math.inf)
 
-    def cheapest(self, price: float) -> Draft:
-        methods = self._shortlist(price)
-        if len(methods) > 1:
-            costs = parallel.each(lambda method: self._cost(method, price), methods)
-            return self.draft(methods[costs.index(min(costs))], price)
-        return self.draft(methods[0], price)
+    def cheapest(self, lambda_: float) -> Draft:
+        methods = self._shortlist(lambda_)
+        costs = self._costs(methods, lambda_) if len(methods) > 1 else [0.0]
+        return self.draft(methods[costs.index(min(costs))], lambda_)
 
-    def draft(self, method: str, price: float) -> Draft:
+    def draft(self, method: type[Method], lambda_: float) -> Draft:
         if method not in self._encoders:
-            self._encoders[method] = METHODS[method].Encoder(self.colours, self.unit)
-        if self._latest.get(method, (None,))[0] != price:
-            self._latest[method] = price, self._encoders[method](price)
+            self._encoders[method] = method(self.image)
+        if self._latest.get(method, (None,))[0] != lambda_:
+            self._latest[method] = lambda_, self._encoders[method].draft(lambda_)
         return self._latest[method][1]
 
-    def _searched(self, quality: Quality) -> Draft | None:
+    def _search(self, quality: Quality) -> Draft | None:
         """Search with the best method at a guess, and again if another is best where that ends."""
-        size = self.colours.size
+        image = self.image
+        signal = 255**2 * image.colours.size
 
         def margin(draft: Draft) -> float:
             return quality.margin(
-                lambda: 10 * math.log10(255**2 * size / draft.error) if draft.error else math.inf,
-                lambda: 8 * (draft.size + self.overhead) / self.survey.area,
+                lambda: 10 * math.log10(signal / draft.error) if draft.error else math.inf,
+                lambda: 8 * (draft.size + self.overhead) / image.area,
             )
 
-        if quality.psnr:
-            allowed = 255**2 * size / 10 ** (min(quality.psnr, 140) / 10)
-            price = USUAL_WORTH * self.survey.novelty / allowed
+        if quality.psnr:  # Both guesses are capped, so that no request overflows.
+            allowed = signal / 10 ** (min(quality.psnr, 140) / 10)
+            lambda_ = limited(USUAL_DISTORTION * image.novelty / allowed)
         else:
-            bits = (quality.bpp or 0) * self.survey.area / self.survey.novelty
-            price = PRICE_AT_ONE_BIT * min(bits, 100) ** 2
-        price = min(max(price, PRICES[0]), PRICES[1])
-        found: dict[str, Draft | None] = {}
-        while (method := self.cheapest(price).codec) not in found:
-            slack = SLACK if method in ("palette", "planes") and quality.psnr else 1
-            result = quality.search(partial(self.draft, method), margin, price, PRICES, slack)
-            if result and margin(result[1]) > 1 and result[1].nearby:
-                result = quality.search(result[1].nearby, margin, result[0], PRICES) or result
-            price, found[method] = result or (PRICES[bool(quality.psnr)], None)
-            if self._plausible(price) == [method]:
+            bits = (quality.bpp or 0) * image.area / image.novelty
+            lambda_ = limited(LAMBDA_AT_ONE_BIT * min(bits, 100) ** 2)
+        found: dict[type[Method], Draft | None] = {}
+        while (best := self.cheapest(lambda_)).method not in found:
+            method, slack = best.method, SLACK if best.requantise and quality.psnr else 1
+            del best  # A draft can be large, and the search replaces it.
+            result = quality.search(
+                partial(self.draft, method), margin, lambda_, LAMBDA_LIMITS, slack
+            )
+            if result and margin(result[1]) > 1 and (requantise := result[1].requantise):
+                result = quality.search(requantise, margin, result[0], LAMBDA_LIMITS) or result
+            lambda_, found[method] = result or (LAMBDA_LIMITS[bool(quality.psnr)], None)
+            if self._suitable(lambda_) == [method]:
                 break
         drafts = [draft for draft in found.values() if draft]
         return min(drafts, key=lambda d: d.size if quality.psnr else d.error, default=None)
 
-    @cached_property
-    def _recurs(self) -> bool:
-        survey = self.survey
-        return (
-            survey.flatness > MOSTLY_FLAT or survey.few_colours or survey.novelty < survey.area / 2
-        )
+    def _suitable(self, lambda_: float) -> list[type[Method]]:
+        only = len(self.methods) == 1
+        return [method for method in self.methods if only or method.suits(self.image, lambda_)]
 
-    @cached_property
-    def _is_deep_noise(self) -> bool:
-        """`predictors` lists the values in use, which pays only while they are few."""
-        rows = self.survey.rows
-        many = (
-            len(np.unique(rows)) > min(MANY_VALUES, rows.size / 8) if rows.itemsize > 1 else False
-        )
-        return many and noise.noisy_bits(self.colours) >= NOISY_BITS
-
-    def _plausible(self, price: float) -> list[str]:
-        if len(self.methods) == 1:
-            return list(self.methods)
-        survey, lossy = self.survey, price < math.inf
-        graphic = self.colours.shape[2] > 1 and survey.flatness > MOSTLY_FLAT
-        suits = {
-            "transform": lossy,
-            "palette": self._recurs or survey.area <= SMALL,
-            "planes": price < NEAR_LOSSLESS and survey.smoothness > MOSTLY_SMOOTH and not graphic,
-            "predictors": price >= NEAR_LOSSLESS,
-            "noise": not lossy and self._is_deep_noise,
-        }
-        return [method for method in self.methods if suits[method]]
-
-    def _shortlist(self, price: float) -> list[str]:
-        methods = self._plausible(price)
-        if len(methods) == 1 or self.survey.area <= SMALL:
+    def _shortlist(self, lambda_: float) -> list[type[Method]]:
+        """The suitable methods that do well enough on crops to be tried on the whole image."""
+        image, methods = self.image, self._suitable(lambda_)
+        if len(methods) == 1 or image.is_small:
             return methods
         trial, share = self._trial
-        tried = parallel.each(lambda method: trial._cost(method, price), methods)
-        # Only `palette` gains from what the crops have in common with the rest of the image.
-        costs = dict(zip(methods, tried, strict=True))
-        if "palette" in costs:
-            costs["palette"] *= share
-        limit = min(costs.values()) * (CLOSE if self.survey.area < LARGE else 1)
+        # Only a method that copies gains from what the crops share with the rest of the image.
+        tried = zip(methods, trial._costs(methods, lambda_), strict=True)
+        costs = {method: cost * share if method.copies else cost for method, cost in tried}
+        limit = min(costs.values()) * (CLOSE if image.area < LARGE else 1)
         close = [method for method in methods if costs[method] <= limit]
         # Crops miss what makes a graphic cheap, and may be all of a photograph within it.
-        repeated = 1 - self.survey.novelty / self.survey.area
-        graphic = min(self.survey.flatness, repeated) > MOSTLY_FLAT and "planes" not in close
-        if graphic and "palette" in methods and "palette" not in close:
-            close.append("palette")
+        graphic = min(image.flatness, 1 - image.novelty / image.area) > MOSTLY_FLAT
+        if graphic and not any(method.piecewise for method in close):
+            close += [method for method in methods if method.copies and method not in close]
         return close
 
     @cached_property
     def _trial(self) -> tuple["Chooser", float]:
-        """Some crops, and how novel they are in the image, against how novel on their own."""
-        side = round(math.sqrt(self.survey.area * TRIAL_SHARE) / CROP)
-        mosaic, novelty = self.survey.mosaic(min(max(side, 2), MOST_CROPS))
-        trial = Chooser(mosaic, self.methods, self.unit)
-        return trial, min(1, novelty / trial.survey.novelty)
+        """A chooser for some crops, and their novelty in the image over their novelty alone."""
+        side = round(math.sqrt(self.image.area * TRIAL_SHARE) / CROP)
+        crops, novelty = self.image.mosaic(min(max(side, 2), MOST_CROPS))
+        return Chooser(crops, self.methods), min(1, novelty / crops.novelty)
 
-    def _cost(self, method: str, price: float) -> float:
-        draft = self.draft(method, price)
-        return 8 * draft.size + (price * draft.error if draft.error else 0)
+    def _costs(self, methods: Methods, lambda_: float) -> list[float]:
+        def cost(method: type[Method]) -> float:
+            draft = self.draft(method, lambda_)
+            return 8 * draft.size + (lambda_ * draft.error if draft.error else 0)
 
-    def _exact_may_take(self, size: float) -> bool:
-        """Whether an exact file may have no more bytes, since making one takes a while."""
-        if self.survey.area <= SMALL:
+        return parallel.each(cost, methods)
+
+    def _exact_is_likely(self, size: float) -> bool:
+        """Whether a lossless file may well have no more bytes, since making one takes a while."""
+        image = self.image
+        if image.is_small:
             return True
-        if 8 * size < self.survey.novelty * (0.1 if self._recurs else 0.75):
+        if 8 * size < image.novelty * (LEAST_REPETITIVE_RATE if image.repetitive else LEAST_RATE):
             return False
-        method = "palette" if self._recurs else "noise" if self._is_deep_noise else "predictors"
-        sample = Chooser(self.survey.mosaic(2)[0], [method], self.unit)
-        return size > 0.55 * sample.exact.size * self.survey.novelty / sample.survey.novelty
+        first = [method for method in self.estimators if method.suits(image, math.inf)][:1]
+        return size > LIKELY_SHARE * self._estimate_exact(first or self.methods)[1]
+
+    def _estimate_exact(self, methods: Methods) -> tuple[float, float]:
+        """The lossless bits a pixel of four crops, and the bytes that they imply for the image."""
+        crops = self.image.mosaic(2)[0]
+        size = Chooser(crops, methods).exact.size
+        return 8 * size / crops.area, size * self.image.novelty / crops.novelty

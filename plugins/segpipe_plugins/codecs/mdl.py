@@ -1,22 +1,33 @@
 """The codecs that choose among segpipe's methods, or keep to one of them."""
 
 from functools import cache
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from segpipe import Codec, Encoded, Pipeline, SegpipeError
-from segpipe.coding.container import Container, damaged, storable_pixels
-from segpipe.coding.quality import Quality
-from segpipe.coding.tiles import colour_channels, tiles
+from segpipe.coding import Container, Quality, damaged, split_alpha, storable_pixels, tile_slices
 from segpipe.files.picture import Picture
-from segpipe_plugins.codecs import noise
-from segpipe_plugins.codecs.choice import EXACT, METHODS, Chooser
-from segpipe_plugins.codecs.method import Draft, level_size
+from segpipe_plugins.codecs.choice import Chooser, Methods
+from segpipe_plugins.codecs.method import Draft, Method
+from segpipe_plugins.codecs.noise import NoiseMethod
+from segpipe_plugins.codecs.palette.method import PaletteMethod
+from segpipe_plugins.codecs.planes.method import PlanesMethod
+from segpipe_plugins.codecs.predictors.method import PredictorsMethod
+from segpipe_plugins.codecs.survey import Survey
+from segpipe_plugins.codecs.transform.method import TransformMethod
 
-ALPHA_METHOD = "palette"
+METHODS: Methods = TransformMethod, PaletteMethod, PlanesMethod, PredictorsMethod, NoiseMethod
+BY_NAME = {method.name: method for method in METHODS}
+ESTIMATORS = PaletteMethod, NoiseMethod, PredictorsMethod  # The most specialised comes first.
 ROUNDING = 1e-9  # A ceiling that was worked out from a file's size admits that file.
+
+_HELP = (
+    "The points of its rate-distortion curve, in bits for each unit of distortion on a scale on "
+    "which the peak is 255. A higher lambda gives a larger file with less error."
+)
+Lambdas = Annotated[tuple[PositiveFloat, ...], Field(min_length=1, description=_HELP)]
 
 
 class Mdl(Codec):
@@ -27,12 +38,9 @@ class Mdl(Codec):
     """
 
     name = "mdl"
-    methods: ClassVar[tuple[str, ...]] = tuple(METHODS)
+    methods: ClassVar[Methods] = METHODS
 
-    lambdas: tuple[PositiveFloat, ...] = Field(
-        (0.0003, 0.001, 0.003, 0.01, 0.04, 0.15), min_length=1
-    )
-    """The points of its curve, in bits for each unit of squared error."""
+    lambdas: Lambdas = (0.0003, 0.001, 0.003, 0.01, 0.04, 0.15)
 
     def settings(self) -> list[float]:
         return list(self.lambdas)
@@ -41,50 +49,44 @@ class Mdl(Codec):
         return self.meet(picture, Quality(setting=setting), pipeline)
 
     def meet(self, picture: Picture, quality: Quality, pipeline: Pipeline) -> Encoded:
-        if quality == Quality() and not set(self.methods) & set(EXACT):
+        if quality == Quality() and not any(method.lossless for method in self.methods):
             raise SegpipeError(f"{self.name} always loses something; give a psnr, bpp or lambda")
-        pixels = storable_pixels(picture)
-        colours, alpha = np.split(pixels, [colour_channels(pixels.shape[2])], axis=2)
-        lossy_picture = picture.stripped()
+        colours, alpha = split_alpha(storable_pixels(picture))
+        image, stripped = Survey(np.ascontiguousarray(colours)), picture.stripped()
 
         @cache
-        def alpha_streams(method: str) -> list[bytes]:
-            return Chooser(alpha, [method], 1).exact.coded.streams if alpha.size else []
+        def alpha_streams(method: type[Method]) -> list[bytes]:
+            return method(Survey(alpha, 1)).draft(np.inf).code().streams if alpha.size else []
 
         def packed(draft: Draft, source: Picture) -> Encoded:
-            encoded = _packed(source, draft, alpha_streams(_alpha_method(draft.codec)))
+            encoded = _packed(source, draft, alpha_streams(_alpha_method(draft.method)))
             return within_raw_size(encoded, source)
 
-        # The longest name, and a kind and a length for each stream of the colours.
-        longest = max(METHODS, key=len)
-        overhead = len(
-            Container.holding(lossy_picture, longest, alpha_streams(ALPHA_METHOD)).pack()
-        )
-        overhead += 3 + 4 * len(tiles(pixels.shape))
-        chooser = Chooser(
-            np.ascontiguousarray(colours), self.methods, level_size(colours), overhead
-        )
-        ceiling = (quality.bpp or 0) * colours[..., 0].size / 8 * (1 + ROUNDING)
+        # Allow for the longest name, and for a kind and a length for each stream of the colours.
+        empty = Container.holding(stripped, max(BY_NAME, key=len), alpha_streams(PaletteMethod))
+        overhead = len(empty.pack()) + 3 + 4 * len(image.tiles)
+        chooser = Chooser(image, self.methods, overhead, ESTIMATORS)
+        ceiling = (quality.bpp or 0) * image.area / 8 * (1 + ROUNDING)
         if quality.bpp and chooser.exact_may_fit(ceiling):
-            for source in picture, lossy_picture:
+            for source in picture, stripped:
                 if len((exact := packed(chooser.exact, source)).data) <= ceiling:
                     return exact
         draft = chooser.meet(quality)
         if draft is None:
             raise quality.unmet(self.name)
-        return packed(draft, picture if quality == Quality() else lossy_picture)
+        return packed(draft, picture if quality == Quality() else stripped)
 
     def decode(self, data: bytes) -> Picture:
         container = Container.unpack(data)
-        if container.codec not in METHODS:
+        if (method := BY_NAME.get(container.codec)) is None:
             raise damaged(f"{container.codec!r} is no method")
-        if len(container.streams) < len(tiles((container.height, container.width))):
+        if len(container.streams) < len(tile_slices((container.height, container.width))):
             raise damaged("it has too few streams")
         pixels, streams = container.blank(), iter(container.streams)
-        colours, alpha = np.split(pixels, [colour_channels(pixels.shape[2])], axis=2)
-        METHODS[container.codec].decode(streams, colours)
+        colours, alpha = split_alpha(pixels)
+        method.decode(streams, colours)
         if alpha.size:
-            METHODS[_alpha_method(container.codec)].decode(streams, alpha)
+            _alpha_method(method).decode(streams, alpha)
         if next(streams, None) is not None:
             raise damaged("it has too many streams")
         return container.picture(pixels)
@@ -93,65 +95,61 @@ class Mdl(Codec):
 class Transform(Mdl):
     """For photographs: DCT blocks, whose labels are their shapes. It is never exact."""
 
-    name = "transform"
-    methods = (name,)
+    name = TransformMethod.name
+    methods = (TransformMethod,)
 
 
 class Palette(Mdl):
     """For screenshots and graphics: few colours, and pixels that recur."""
 
-    name = "palette"
-    methods = (name,)
+    name = PaletteMethod.name
+    methods = (PaletteMethod,)
 
 
 class Planes(Mdl):
-    """For depth maps and other piecewise smooth data: regions with a plane each. Never exact."""
+    """For depth maps and other piecewise smooth data: a plane for each region, never exact."""
 
-    name = "planes"
-    methods = (name,)
+    name = PlanesMethod.name
+    methods = (PlanesMethod,)
 
 
 class Predictors(Mdl):
     """For lossless and near-lossless coding: a linear predictor for each block."""
 
-    name = "predictors"
-    methods = (name,)
+    name = PredictorsMethod.name
+    methods = (PredictorsMethod,)
 
-    lambdas: tuple[PositiveFloat, ...] = Field((0.05, 0.15, 0.5, 2, 8), min_length=1)
-    """The points of its curve, in bits for each unit of squared error."""
+    lambdas: Lambdas = (0.05, 0.15, 0.5, 2, 8)
 
 
 class Noise(Mdl):
-    """For noisy 16-bit data: the low bits as they are, the rest by `predictors`. Always exact."""
+    """For noisy 16-bit data: the low bits as they are, and the rest by `predictors`."""
 
-    name = "noise"
-    methods = (name,)
+    name = NoiseMethod.name
+    methods = (NoiseMethod,)
 
-    lambdas: tuple[PositiveFloat, ...] = Field((1,), min_length=1)
-    """It makes the same file at every lambda."""
+    lambdas: Lambdas = (1,)
+    """The points of its curve. One is enough, as it makes the same exact file at every lambda."""
 
 
 def within_raw_size(encoded: Encoded, picture: Picture) -> Encoded:
-    """The raw values in place of a file that is longer, as one of pure noise can be."""
+    """Store the raw values in place of a file that is longer, as one of pure noise can be."""
     pixels = storable_pixels(picture)
     if len(encoded.data) <= pixels.nbytes:
         return encoded
-    colours, alpha = np.split(pixels, [colour_channels(pixels.shape[2])], axis=2)
-    bits = 8 * pixels.itemsize
-    extra = noise.split(alpha, bits).coded.streams if alpha.size else []
-    return min(
-        encoded, _packed(picture, noise.split(colours, bits), extra), key=lambda e: len(e.data)
-    )
+    colours, alpha = (NoiseMethod.split(part, 8 * part.itemsize) for part in split_alpha(pixels))
+    raw = _packed(picture, colours, [] if pixels.shape[2] % 2 else alpha.code().streams)
+    return min(encoded, raw, key=lambda each: len(each.data))
 
 
-def _alpha_method(method: str) -> str:
-    return method if method == Noise.name else ALPHA_METHOD
+def _alpha_method(method: type[Method]) -> type[Method]:
+    return method if method is NoiseMethod else PaletteMethod
 
 
 def _packed(picture: Picture, draft: Draft, alpha_streams: list[bytes]) -> Encoded:
-    streams, bits, labels = draft.coded
-    data = Container.holding(picture, draft.codec, streams + alpha_streams).pack()
+    streams, bits, labels = draft.code()
+    data = Container.holding(picture, draft.method.name, streams + alpha_streams).pack()
     parts: dict[str, float] = {**bits}
     if alpha_streams:
         parts["alpha"] = 8 * sum(map(len, alpha_streams))
-    return Encoded(data, labels(), parts, method=draft.codec)
+    return Encoded(data, labels(), parts, method=draft.method.name)

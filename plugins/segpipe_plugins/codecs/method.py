@@ -1,102 +1,123 @@
-"""What segpipe's coding methods have in common. `choice` lists them."""
+"""The protocol of a coding method, and the drafts and bitstreams that every method makes."""
 
-import itertools
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segpipe import SegpipeError
+from segpipe import SegpipeError, parallel
 from segpipe.arrays import Array, Ints
-from segpipe.coding.arithmetic import Coder, code_numbers
-from segpipe.coding.container import damaged
-from segpipe.coding.distortion import peak
+from segpipe.coding import Coder, Tile, code_numbers, damaged
+from segpipe_plugins.codecs.survey import Survey
 
-MOST_BYTES_PER_SAMPLE = 8  # Far above what noise takes.
+MOST_BYTES_PER_SAMPLE = 8  # This is far above what noise takes.
 
-
-class Coded(NamedTuple):
-    streams: list[bytes]
-    bits: Counter[str]  # By part: labels, models and data.
-    labels: Callable[[], Ints]  # For each pixel.
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A method's choices at one lambda. Where it can, it puts off coding them until asked."""
-
-    codec: str
-    error: float  # The sum of squares, on the 0 to 255 scale of `level_size`.
-    code: Callable[[], Coded]
-    nearby: "Drafter | None" = None  # Keeps the models, and so fills the gaps between drafts.
-
-    _coded: list[Coded] = field(default_factory=list)
-
-    @property
-    def coded(self) -> Coded:
-        if not self._coded:  # Under Python 3.11, a cached_property would hold up other threads.
-            self._coded.append(self.code())
-        return self._coded[0]
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.coded.streams))
-
-
-# Takes lambda, in bits for each unit of squared error; `inf` allows no error.
-Drafter = Callable[[float], Draft]
 Streams = Iterator[bytes]
+TileReader = Callable[["Bitstream", Tile], None]
 
 
-class Meter:
-    """A coder, and where its bits went."""
+class Bitstream:
+    """One arithmetic-coded stream, being written or read, and how many bits each part took."""
 
     def __init__(self, coder: Coder) -> None:
         self.coder = coder
         self.bits = Counter(labels=0, models=0, data=0)
 
     @classmethod
-    def writing(cls, samples: int) -> "Meter":
+    def writer(cls, samples: int = 0) -> "Bitstream":
         return cls(Coder.encoder(MOST_BYTES_PER_SAMPLE * samples + 1024))
 
-    def book(self, part: str) -> None:
-        """Put all that was coded since the last call down to this part."""
+    @classmethod
+    def reader(cls, streams: Streams) -> "Bitstream":
+        if (data := next(streams, None)) is None:
+            raise damaged("it has too few streams")
+        return cls(Coder.decoder(data))
+
+    def charge(self, part: str) -> None:
+        """Count all that was coded since the last call towards this part."""
         self.bits[part] += 8 * self.coder.position - self.bits.total()
 
+    def code_edition(self) -> None:
+        """A method's first number names its coding tools and priors. So far there is only 0."""
+        if edition := code_numbers(self.coder, 0)[0]:
+            raise SegpipeError(
+                f"the file has edition {edition} of its codec; upgrade segpipe to read it"
+            )
 
-def finish(meters: Iterable[Meter], labels: Callable[[], Ints]) -> Coded:
-    coded = Coded([], Counter(), labels)
-    for meter in meters:
-        coded.streams.append(meter.coder.finish())
-        coded.bits.update(meter.bits)
-    return coded
+    def code_bounded(self, numbers: ArrayLike, most: ArrayLike, what: str) -> Ints:
+        coded = code_numbers(self.coder, numbers)
+        if (coded > np.asarray(most)).any():
+            raise damaged(f"its {what} is out of range")
+        return coded
 
-
-def readers(streams: Streams, count: int) -> list[Meter]:
-    meters = [Meter(Coder.decoder(stream)) for stream in itertools.islice(streams, count)]
-    if len(meters) < count:
-        raise damaged("it has too few streams")
-    return meters
-
-
-def code_edition(coder: Coder) -> None:
-    """A method's first number names its coding tools and priors. So far there is only 0."""
-    if edition := code_numbers(coder, 0)[0]:
-        raise SegpipeError(
-            f"the file has edition {edition} of its codec; upgrade segpipe to read it"
-        )
+    def code_count(self, count: int, most: int, what: str) -> int:
+        """Write or read a number from 1 to `most`."""
+        return int(self.code_bounded(count - 1, most - 1, what)[0]) + 1
 
 
-def code_bounded(coder: Coder, numbers: ArrayLike, most: ArrayLike, what: str) -> Ints:
-    coded = code_numbers(coder, numbers)
-    if (coded > np.asarray(most)).any():
-        raise damaged(f"its {what} is out of range")
-    return coded
+def read_tiles(streams: Streams, tiles: list[Tile], read: TileReader) -> None:
+    """Decode each tile from the next of the streams, in parallel."""
+    parallel.each(lambda job: read(*job), [(Bitstream.reader(streams), tile) for tile in tiles])
 
 
-def level_size(colours: Array) -> float:
-    """How many of the image's own values make one on the 0 to 255 scale that lambda is for."""
-    return peak(colours) / 255
+class Coded(NamedTuple):
+    streams: list[bytes]
+    bits: Counter[str]  # The parts are labels, models and data.
+    labels: Callable[[], Ints]  # Gives each pixel's label.
+
+    @classmethod
+    def of(cls, written: Sequence[Bitstream], labels: Callable[[], Ints]) -> "Coded":
+        bits = Counter({part: sum(each.bits[part] for each in written) for part in written[0].bits})
+        return cls([each.coder.finish() for each in written], bits, labels)
+
+
+@dataclass
+class Draft:
+    """A method's choices at one lambda. Where it can, it puts off coding them until asked."""
+
+    method: type["Method"]
+    error: float  # The sum of squares, on a scale on which the peak is 255.
+    code: Callable[[], Coded]
+    # Drafts at another lambda with the same models, which fills the gaps between full drafts.
+    requantise: Callable[[float], "Draft"] | None = None
+
+    def __post_init__(self) -> None:
+        self.code = cache(self.code)  # Python 3.11's cached_property would hold up other threads.
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.code().streams))
+
+
+class Method(ABC):
+    """One way to code pixels. An instance drafts one image, and may reuse work between drafts.
+
+    Lambda is in bits for each unit of squared error, and `inf` allows no error.
+    """
+
+    name: ClassVar[str]  # The file records this.
+    lossless: ClassVar[bool] = False  # Whether it can draft at an infinite lambda.
+    piecewise: ClassVar[bool] = False  # Whether flat areas with sharp edges cost it little.
+    copies: ClassVar[bool] = False  # Whether it pays only once for a patch that recurs.
+
+    def __init__(self, image: Survey) -> None:
+        self.image, self.colours, self.unit = image, image.colours, image.unit
+
+    @staticmethod
+    @abstractmethod
+    def suits(image: Survey, lambda_: float) -> bool:
+        """Judge quickly whether the method is worth a trial."""
+
+    @abstractmethod
+    def draft(self, lambda_: float) -> Draft:
+        """Choose a description that has a low sum of bits + lambda x error."""
+
+    @staticmethod
+    @abstractmethod
+    def decode(streams: Streams, colours: Array) -> None:
+        """Fill (height, width, channels) colours, and take only its own streams to do so."""

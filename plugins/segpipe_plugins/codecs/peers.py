@@ -10,11 +10,13 @@ from pydantic import Field
 
 from segpipe import Codec, Encoded, Pipeline, SegpipeError
 from segpipe.arrays import Array
-from segpipe.coding.container import storable_pixels
+from segpipe.coding import storable_pixels
 from segpipe.files.images import decode_image, in_c_order
 from segpipe.files.picture import Picture
 
-Qualities = Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Field(min_length=1)]
+_HELP = "The points of its curve, from 1 to 100. A higher quality gives a larger, truer file."
+Quality = Annotated[int, Field(ge=1, le=100)]
+Qualities = Annotated[tuple[Quality, ...], Field(min_length=1, description=_HELP)]
 
 
 class Peer(Codec):
@@ -23,7 +25,6 @@ class Peer(Codec):
     holds_alpha: ClassVar[bool] = True
 
     qualities: Qualities = (5, 15, 30, 50, 70, 85, 95)
-    """The points of its curve, from 1 to 100."""
 
     @abstractmethod
     def save_options(self, quality: int, grey: bool) -> dict[str, Any]: ...
@@ -84,16 +85,10 @@ class Avif(Peer):
     suffix = ".avif"
 
     qualities: Qualities = (10, 25, 45, 65, 82)
-    """The points of its curve, from 1 to 100."""
 
     def save_options(self, quality: int, grey: bool) -> dict[str, Any]:
-        subsampling = "4:0:0" if grey else "4:4:4"
-        return {
-            "quality": quality,
-            "subsampling": subsampling,
-            "advanced": {"tune": "psnr"},
-            "max_threads": 1,
-        }
+        fixed = {"advanced": {"tune": "psnr"}, "max_threads": 1}
+        return {"quality": quality, "subsampling": "4:0:0" if grey else "4:4:4", **fixed}
 
 
 class Jpeg2000(Peer):
@@ -103,7 +98,6 @@ class Jpeg2000(Peer):
     suffix = ".jp2"
 
     qualities: Qualities = (25, 40, 55, 70, 85)
-    """The points of its curve, from 1 to 100."""
 
     def save_options(self, quality: int, grey: bool) -> dict[str, Any]:
         ratio = (8 if grey else 24) / (4 * 2 ** ((quality - 100) / 15))
@@ -117,7 +111,6 @@ class JpegXl(Peer):
     suffix = ".jxl"
 
     qualities: Qualities = (15, 40, 65, 80, 90, 95)
-    """The points of its curve, from 1 to 100."""
 
     def save_options(self, quality: int, grey: bool) -> dict[str, Any]:
         return {"level": quality, "effort": 7, "numthreads": 1}

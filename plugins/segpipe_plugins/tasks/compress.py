@@ -6,8 +6,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from segpipe import Codec, Job, Outcome, Pipeline, Task
 from segpipe.arrays import Array
-from segpipe.coding.distortion import peak, psnr
-from segpipe.coding.quality import Quality
+from segpipe.coding import Quality, peak, psnr
 from segpipe.contracts.task import Row
 from segpipe.files.images import encode_image, read_image
 from segpipe.files.picture import Picture
@@ -65,11 +64,13 @@ class Compress(Task):
     needs = ("codecs",)
 
     psnr: PositiveFloat | None = None
-    """A floor, in dB. With none of these three options, nothing is lost."""
+    """The least PSNR, in dB. Higher gives a larger, truer file. With none of `psnr`, `bpp` and
+    `lambda`, nothing is lost."""
     bpp: PositiveFloat | None = None
-    """A ceiling on the whole file, in bits per pixel."""
+    """The largest size of the whole file, in bits per pixel. Higher gives a truer image."""
     setting: PositiveFloat | None = Field(None, alias="lambda")
-    """Bits for each unit of distortion; for JPEG and its like, the quality."""
+    """The bits that one unit of distortion is worth, or for JPEG and its like, the quality from 1
+    to 100. Higher gives a larger, truer file."""
 
     strip: bool = False
     """Leave EXIF and XMP out of a lossless file. A file with loss never has them."""

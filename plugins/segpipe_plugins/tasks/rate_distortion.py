@@ -7,9 +7,7 @@ import numpy as np
 
 from segpipe import Codec, Job, Outcome, SegpipeError, Task
 from segpipe.arrays import Array
-from segpipe.coding.container import storable_pixels
-from segpipe.coding.distortion import ssim
-from segpipe.coding.quality import Quality
+from segpipe.coding import Quality, ssim, storable_pixels
 from segpipe.contracts.task import Row
 from segpipe.files.disk import as_csv, as_json
 from segpipe.files.images import decode_image, encode_image, read_image
@@ -32,9 +30,9 @@ class RateDistortion(Task):
     needs = ("codecs",)
 
     anchor: str = USUAL_ANCHOR
-    """The series that BD-rates are measured against; if it is absent, the first one."""
+    """The name of the codec that BD-rates are relative to. If the run lacks it, the first is."""
     ssim: bool = False
-    """Measure and plot SSIM too."""
+    """Also measure and plot SSIM, which is 1 for an exact image. This takes more time."""
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import picture_grid, render
@@ -70,18 +68,14 @@ class RateDistortion(Task):
             panels = [panel for strip in strips for panel in [*strip, *gap][:columns]]
             files["strip.png"] = render(picture_grid(panels, columns))
         files |= self._plot(job.input.name, rows).files
-        pictures = (
-            shown(picture),
-            decode_image(files["rate_distortion.png"]).pixels[..., :3],
-        )
+        pictures = shown(picture), decode_image(files["rate_distortion.png"]).pixels[..., :3]
         return Outcome(files, rows, "; ".join([f"{len(rows)} points", *notes]), pictures)
 
     def summarise(self, rows: list[Row]) -> Outcome:
         outcomes = defaultdict(set)
         for row in rows:
-            outcomes[row["series"], row["input"], Path(row["file"]).name].add(
-                (row["bpp"], row["psnr"])
-            )
+            key = row["series"], row["input"], Path(row["file"]).name
+            outcomes[key].add((row["bpp"], row["psnr"]))
         # A codec that the sweep leaves unchanged, such as JPEG, has one curve and not one a point.
         varied = {key[0] for key, seen in outcomes.items() if len(seen) > 1}
         rows = [
@@ -155,7 +149,6 @@ def _means(points: list[list[Row]], key: str) -> list[float]:
 
 def _curves(rows: list[Row]) -> dict[str, Curve]:
     """Each series' mean over the images, setting by setting. It must have all of the images."""
-
     inputs = _inputs(rows)
     points: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:

@@ -18,9 +18,9 @@ from segpipe_plugins.codecs.survey import novelty, packed
 MOST_SHADES = 3000  # The palette is designed on this many colours at most.
 MOST_COLOURS = 400
 ROUNDS = 6
-COLOUR_BITS = 100.0  # To list a colour, and to learn where it occurs.
-SURPRISE = 0.1  # The share of -log2(its colour's frequency) that a novel pixel takes.
-EDGE_BITS = 0.2  # For novel neighbours with different colours.
+COLOUR_BITS = 100.0  # It takes about this to list a colour, and to learn where it occurs.
+ENTROPY_SHARE = 0.1  # The share of -log2(its colour's frequency) that a novel pixel takes.
+EDGE_BITS = 0.2  # Two novel neighbours with different colours cost this.
 RARE = 0.1  # A pixel that is less novel than this keeps its nearest colour.
 
 
@@ -73,7 +73,7 @@ def squared_distances(colours: Floats, palette: Floats) -> Floats:
 
 
 def summarise(parts: list[Shades], unit: float) -> tuple[Shades, Floats]:
-    """The shades pooled on a lattice, and candidates: each is the worst served so far."""
+    """Pool the shades on a lattice, and pick candidate colours by farthest-point sampling."""
     shades = Shades(*map(np.concatenate, zip(*parts, strict=True)))
     width = 1 / unit
     while True:
@@ -90,19 +90,19 @@ def summarise(parts: list[Shades], unit: float) -> tuple[Shades, Floats]:
     return shades, np.array(candidates)
 
 
-def design(shades: Shades, candidates: Floats, price: float) -> tuple[Floats, Floats]:
+def design(shades: Shades, candidates: Floats, lambda_: float) -> tuple[Floats, Floats]:
     """The palette, and the bits that each of its colours costs a novel pixel."""
-    costs = shades.errors(candidates) * np.float32(price)
+    costs = shades.errors(candidates) * np.float32(lambda_)
     labels = minimize(costs, label_cost=COLOUR_BITS, method="ufl").labels
     for _ in range(ROUNDS):
         palette = shades.pooled(groups.compact(labels)[1])
-        bits = -SURPRISE * np.log2(palette.novelty / palette.novelty.sum())
-        costs = shades.errors(palette.colours) * price + np.outer(shades.novelty, bits)
+        bits = -ENTROPY_SHARE * np.log2(palette.novelty / palette.novelty.sum())
+        costs = shades.errors(palette.colours) * lambda_ + np.outer(shades.novelty, bits)
         labels = costs.argmin(axis=1)
     return palette.colours, bits
 
 
-def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
+def label(tile: Shaded, palette: Floats, bits: Floats, lambda_: float) -> Ints:
     """Each pixel takes its nearest colour, and then the novel ones make expansion moves."""
     nearest = codebook.nearest(tile.shades.colours, palette.astype(np.float32))
     labels = nearest.astype(INDEX).take(tile.indices).ravel()
@@ -114,7 +114,7 @@ def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
 
     def costs(sites: Ints) -> Floats:
         used, shades = groups.compact(tile.indices.ravel()[sites])
-        errors = squared_distances(tile.shades.colours[used], palette) * np.float32(price)
+        errors = squared_distances(tile.shades.colours[used], palette) * np.float32(lambda_)
         return errors.take(shades, axis=0) + np.outer(novel[sites], bits.astype(np.float32))
 
     band.improve(graph, None, labels, len(palette), np.flatnonzero(novel > RARE), costs)

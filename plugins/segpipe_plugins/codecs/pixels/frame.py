@@ -13,7 +13,6 @@ BEHIND = np.array(
         key=lambda step: (step[0] ** 2 + step[1] ** 2, -step[0], step[1]),
     )
 )
-WEST, NORTH, NORTH_WEST, NORTH_EAST, FAR_WEST, FAR_NORTH = range(6)
 
 
 def framed(values: Array) -> Array:

@@ -7,25 +7,15 @@ import numpy as np
 
 from segpipe import parallel
 from segpipe.arrays import Array, Ints
-from segpipe.coding.arithmetic import Coder, code_signed
-from segpipe.coding.container import damaged
-from segpipe.coding.tiles import tiles
-from segpipe_plugins.codecs.method import (
-    Coded,
-    Meter,
-    Streams,
-    code_bounded,
-    code_edition,
-    finish,
-    readers,
-)
+from segpipe.coding import Tile, code_signed, damaged, tile_slices
+from segpipe_plugins.codecs.method import Bitstream, Coded, Streams, read_tiles
 
 MOST_ROWS = 1 << 16
 GREEN_FIRST = [1, 0, 2]  # Green says most about the other two.
 DENSE = 0.75  # Values that fill this much of their span are listed without their gaps.
 
 # Writes or reads a tile's (planes, height, width) indices below a count. Gives its labels.
-TileCoder = Callable[[Meter, Ints, int], Ints]
+TileCoder = Callable[[Bitstream, Ints, int], Ints]
 
 
 class Indexed(NamedTuple):
@@ -70,41 +60,38 @@ def merged_values(counts: Ints, step: float) -> tuple[Ints, Ints]:
 
 
 def encode(image: Indexed, code_tile: TileCoder) -> Coded:
-    first = Meter.writing(image.table.size)
-    spans = tiles(image.planes.shape[1:])
-    _code_table(first.coder, image.table, 3)
-    first.book("models")
+    _code_table(header := Bitstream.writer(image.table.size), image.table, 3)
+    header.charge("models")
     labels = np.empty(image.planes.shape[1:], np.uint16)
 
-    def write(number: int) -> Meter:
-        planes = image.planes[:, *spans[number]].astype(np.int32)
-        meter = Meter.writing(planes.size)
-        labels[spans[number]] = code_tile(meter, planes, len(image.table))
-        return meter
+    def write(tile: Tile) -> Bitstream:
+        planes = image.planes[:, *tile].astype(np.int32)
+        stream = Bitstream.writer(planes.size)
+        labels[tile] = code_tile(stream, planes, len(image.table))
+        return stream
 
-    return finish([first, *parallel.each(write, range(len(spans)))], lambda: labels)
+    return Coded.of([header, *parallel.each(write, tile_slices(labels.shape))], lambda: labels)
 
 
 def decode(streams: Streams, colours: Array, code_tile: TileCoder) -> None:
-    spans, channels = tiles(colours.shape), colours.shape[2]
-    table = _code_table(readers(streams, 1)[0].coder, np.zeros((1, 1), np.int64), channels)
+    channels = colours.shape[2]
+    table = _code_table(Bitstream.reader(streams), np.zeros((1, 1), np.int64), channels)
     if table.min() < 0 or table.max() > np.iinfo(colours.dtype).max:
         raise damaged("a colour is out of range")
-    meters = readers(streams, len(spans))
 
-    def read(number: int) -> None:
-        target = colours[spans[number]]
-        planes = np.zeros((channels // table.shape[1], *target.shape[:2]), np.int32)
-        code_tile(meters[number], planes, len(table))
-        target[:] = Indexed(table, planes).colours()
+    def read(stream: Bitstream, tile: Tile) -> None:
+        planes = np.zeros((channels // table.shape[1], *colours[tile].shape[:2]), np.int32)
+        code_tile(stream, planes, len(table))
+        colours[tile] = Indexed(table, planes).colours()
 
-    parallel.each(read, range(len(spans)))
+    read_tiles(streams, tile_slices(colours.shape), read)
 
 
-def _code_table(coder: Coder, table: Ints, channels: int) -> Ints:
-    """Green by its rise from row to row, less one; the others by how theirs differs from that."""
-    code_edition(coder)
-    shape = code_bounded(coder, np.subtract(table.shape, 1), [MOST_ROWS - 1, channels - 1], "table")
+def _code_table(stream: Bitstream, table: Ints, channels: int) -> Ints:
+    """Code green's rise from row to row, less one, and how the others' rises differ from it."""
+    coder = stream.coder
+    stream.code_edition()
+    shape = stream.code_bounded(np.subtract(table.shape, 1), [MOST_ROWS - 1, channels - 1], "table")
     if shape[1] == 1:
         raise damaged("its table has two columns")
     rises: Array = np.diff(np.resize(table, shape + 1), axis=0, prepend=0)

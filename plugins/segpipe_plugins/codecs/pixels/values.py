@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array
-from segpipe.coding.arithmetic import ONE, Coder, code
-from segpipe.coding.counters import Counters, heed, learn, logit, recall, scramble
-from segpipe.coding.fixed import BIT, CERTAIN, clamp, log2, logistic
-from segpipe.coding.mixer import WEIGHT_BITS, Mixer, codable, code_mixed
-from segpipe.coding.network import LANES
+from segpipe.coding import ONE, Coder, code_bit
 from segpipe.jit import inline, int64, step
+from segpipe_plugins.codecs.entropy.counters import Counters, estimate, hashed, history, update
+from segpipe_plugins.codecs.entropy.fixed import BIT, CERTAIN, clamp, log2, logistic, logit
+from segpipe_plugins.codecs.entropy.mixer import WEIGHT_BITS, Mixer, codable, code_mixed
+from segpipe_plugins.codecs.entropy.network import LANES
 
 FINE = 64  # Means and scales are in this fraction of one value.
 MOST_CONTEXTS = 12
 MOST_RULED_OUT = 16
-DEPTHS = 16  # Of the bisection, for 16 bits.
+DEPTHS = 16  # A 16-bit value takes this many halvings.
+# The mixer's learning rate and warm-up are low where the guess is trusted, and high elsewhere.
+TRUSTED_RATES, UNTRUSTED_RATES = (30, 3000), (200, 15000)
 
 GUESS = np.dtype(
     [
@@ -56,7 +58,7 @@ class Values(NamedTuple):
         by_support = weights[: 3 * (MOST_CONTEXTS + 1)]
         by_support[:, 0] = (1 << WEIGHT_BITS) * (8 if trusted else 5) // 8
         by_support[:, 2::2] = 0 if trusted else (1 << WEIGHT_BITS) // 7
-        mixer = Mixer.of(weights, *((30, 3000) if trusted else (200, 15000)))
+        mixer = Mixer.of(weights, *(TRUSTED_RATES if trusted else UNTRUSTED_RATES))
         counters = Counters.of(8 * contexts * samples, 3 * contexts)
         return cls(guess, counters, mixer, (13 if trusted else 64) * BIT)
 
@@ -101,25 +103,25 @@ def code_value(coder: Coder, values: Values, value: int) -> int:
         if lower <= 0 or upper <= 0:
             bit = int64(upper > 0)
         elif abs(odds) > values.sure:
-            bit = code(coder, codable(odds), bit)
+            bit = code_bit(coder, codable(odds), bit)
         else:
             if stale:
                 for lane in range(contexts):
-                    key = scramble(guess["keys"][lane], (first * DEPTHS + depth // 4) * 64 + lane)
+                    key = hashed(guess["keys"][lane], (first * DEPTHS + depth // 4) * 64 + lane)
                     guess["lines"][lane], stale = key, False
             inputs[0] = clamp(odds, 12 * BIT)
             inputs[1] = BIT // 4
             support = 0
             guessed = logistic(odds) // (CERTAIN // ONE)
             for lane in range(contexts):
-                history = recall(counters, lane, guess["lines"][lane], node)
-                probability = heed(counters, lane, channel * contexts + lane, history)
-                inputs[2 + 2 * lane] = logit(probability) if history else 0
-                inputs[3 + 2 * lane] = (probability - guessed) >> 7 if history else 0
-                support += history > 0
+                seen = history(counters, lane, guess["lines"][lane], node)
+                probability = estimate(counters, lane, channel * contexts + lane, seen)
+                inputs[2 + 2 * lane] = logit(probability) if seen else 0
+                inputs[3 + 2 * lane] = (probability - guessed) >> 7 if seen else 0
+                support += seen > 0
             by_depth = 3 * (MOST_CONTEXTS + 1 + depth) + channel
             bit = code_mixed(coder, values.mixer, 3 * support + channel, by_depth, bit)
-            learn(counters, contexts, contexts, bit)
+            update(counters, contexts, contexts, bit)
         low, high = (middle, high) if bit else (low, middle)
         start, end = (split, end) if bit else (start, split)
         depth, node = depth + 1, 2 * node + bit

@@ -6,30 +6,21 @@ import numpy as np
 
 from segpipe import Energy, groups, parallel
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.coding.arithmetic import Coder, code_signed
-from segpipe.coding.container import damaged
-from segpipe.coding.distortion import black, squared_error
-from segpipe.coding.tiles import Tile, tiles
-from segpipe_plugins.codecs.method import (
-    Coded,
-    Draft,
-    Meter,
-    Streams,
-    code_bounded,
-    code_edition,
-    finish,
-    readers,
-)
+from segpipe.coding import Coder, Tile, black, code_signed, damaged, squared_error, tile_slices
+from segpipe_plugins.codecs.method import Bitstream, Coded, Draft, Method, Streams, read_tiles
 from segpipe_plugins.codecs.pixels.repeats import MOST_LABELS, by_appearance, code_repeats
 from segpipe_plugins.codecs.planes.search import energy_of, regions
+from segpipe_plugins.codecs.predictors.method import NEAR_LOSSLESS
+from segpipe_plugins.codecs.survey import MOSTLY_FLAT, Survey
 
 FRACTION = 16  # Planes are worked out with so many bits below the point.
 STEP_UNIT = 16
 MOST_STEP = 1 << 24
-COARSENESS = 6.0  # lambda x step^2
+COARSENESS = 6.0  # The step is chosen so that lambda x step^2 equals this.
 SLOPE_ROUNDING = 0.35
-DEAREST = 100.0  # No higher lambda makes a difference.
-LARGEST = 1 << 40  # Of a coefficient.
+MOST_LAMBDA = 100.0  # No higher lambda makes a difference.
+LARGEST = 1 << 40  # No coefficient may exceed this, so that drawing cannot overflow.
+MOSTLY_SMOOTH = 0.8  # A photograph's smoothness seldom norms this.
 _SQUARES = np.arange(1, 1026) ** 2
 
 
@@ -38,7 +29,7 @@ class Layout(NamedTuple):
 
     labels: Ints
     centres: Ints  # (regions, 2)
-    reaches: Ints  # (regions, 3): how far its value and its two slopes move its pixels, in all.
+    norms: Ints  # (regions, 3): how far its value and its two slopes move its pixels, in all.
 
     @classmethod
     def of(cls, labels: Ints, count: int) -> "Layout":
@@ -51,16 +42,16 @@ class Layout(NamedTuple):
             np.add.at(sums[2 + axis], flat, place * place)
         variances = (sums[2:] - sums[:2] ** 2 // areas) // areas
         root = _root(areas)
-        reaches = np.column_stack([root, *(root * _root(variances + 1))])
-        return cls(labels, (sums[:2] // areas).T, reaches)
+        norms = np.column_stack([root, *(root * _root(variances + 1))])
+        return cls(labels, (sums[:2] // areas).T, norms)
 
     def steps(self, step: int) -> Ints:
         """A change of one step adds about the same error, whichever region and coefficient."""
         least = 1 << FRACTION - 2, 1, 1
-        return np.maximum((step << FRACTION) // STEP_UNIT // self.reaches, least)
+        return np.maximum((step << FRACTION) // STEP_UNIT // self.norms, least)
 
     def draw(self, levels: Ints, step: int, colours: Array) -> None:
-        """From (regions, channels, 3) coefficients, in steps."""
+        """Fill the colours from (regions, channels, 3) coefficients, which are in steps."""
         rows, columns = np.ogrid[: len(colours), : colours.shape[1]]
         planes, half = levels * self.steps(step)[:, None], 1 << FRACTION - 1
         for channel, (value, down, across) in enumerate(planes.transpose(1, 2, 0)):
@@ -69,10 +60,18 @@ class Layout(NamedTuple):
             colours[..., channel] = (plane >> FRACTION).clip(0, np.iinfo(colours.dtype).max)
 
 
-class Encoder:
-    def __init__(self, colours: Array, unit: float) -> None:
-        self.unit, self.black = unit, black(colours)
-        self.colours, self.spans = colours, tiles(colours.shape)
+class PlanesMethod(Method):
+    name = "planes"
+    piecewise = True
+
+    @staticmethod
+    def suits(image: Survey, lambda_: float) -> bool:
+        graphic = image.colours.shape[2] > 1 and image.flatness > MOSTLY_FLAT
+        return lambda_ < NEAR_LOSSLESS and image.smoothness > MOSTLY_SMOOTH and not graphic
+
+    @cached_property
+    def black(self) -> int:
+        return black(self.colours)
 
     def _energy(self, span: Tile) -> Energy:
         return energy_of((self.colours[span] - self.black) / np.float32(self.unit))
@@ -80,64 +79,57 @@ class Encoder:
     @cached_property
     def _first_energy(self) -> Energy:
         """Only one is kept between drafts, as each takes some 200 bytes a pixel."""
-        return self._energy(self.spans[0])
+        return self._energy(self.image.tiles[0])
 
-    def __call__(self, price: float) -> Draft:
+    def draft(self, lambda_: float) -> Draft:
         def fit(span: Tile) -> tuple[Layout, Floats]:
-            energy = self._first_energy if span == self.spans[0] else self._energy(span)
-            labels = by_appearance(regions(energy, min(price, DEAREST)))
+            energy = self._first_energy if span == self.image.tiles[0] else self._energy(span)
+            labels = by_appearance(regions(energy, min(lambda_, MOST_LAMBDA)))
             planes = np.array(energy.fit(groups.by_label(labels))) * self.unit
             planes[..., 0] += self.black
             return Layout.of(labels.reshape(self.colours[span].shape[:2]), len(planes)), planes
 
-        return self._quantised(parallel.each(fit, self.spans), price)
+        return self._quantised(parallel.each(fit, self.image.tiles), lambda_)
 
-    def _quantised(self, fits: list[tuple[Layout, Floats]], price: float) -> Draft:
-        decoded = np.empty_like(self.colours)
-        chosen = []
-        step = min(
-            round(STEP_UNIT * self.unit * math.sqrt(COARSENESS / min(price, DEAREST))), MOST_STEP
-        )
-        for span, (layout, planes) in zip(self.spans, fits, strict=True):
-            chosen.append((layout, _levels(planes, layout, step)))
-            layout.draw(chosen[-1][1], step, decoded[span])
+    def _quantised(self, fits: list[tuple[Layout, Floats]], lambda_: float) -> Draft:
+        decoded, labels = np.empty_like(self.colours), np.empty(self.colours.shape[:2], np.uint16)
+        size = math.sqrt(COARSENESS / min(lambda_, MOST_LAMBDA))
+        step = min(round(STEP_UNIT * self.unit * size), MOST_STEP)
+        chosen = [(layout, _levels(planes, layout, step)) for layout, planes in fits]
+        for tile, (layout, levels) in zip(self.image.tiles, chosen, strict=True):
+            layout.draw(levels, step, decoded[tile])
+            labels[tile] = layout.labels
 
-        def write(tile: tuple[Layout, Ints]) -> Meter:
-            meter = Meter.writing(tile[0].labels.size + tile[1].size)
-            _code_tile(meter, step, tile[0].labels, tile[1])
-            return meter
-
-        def labels() -> Ints:
-            whole = np.empty(self.colours.shape[:2], np.int32)
-            for span, (layout, _) in zip(self.spans, chosen, strict=True):
-                whole[span] = layout.labels
-            return whole
+        def write(tile: tuple[Layout, Ints]) -> Bitstream:
+            layout, levels = tile
+            stream = Bitstream.writer(layout.labels.size + levels.size)
+            _code_tile(stream, step, layout.labels, levels, None)
+            return stream
 
         def code() -> Coded:
-            return finish(parallel.each(write, chosen), labels)
+            return Coded.of(parallel.each(write, chosen), lambda: labels)
 
         error = squared_error(self.colours, decoded) / self.unit**2
-        return Draft("planes", error, code, partial(self._quantised, fits))
+        return Draft(type(self), error, code, partial(self._quantised, fits))
+
+    @staticmethod
+    def decode(streams: Streams, colours: Array) -> None:
+        def read(stream: Bitstream, tile: Tile) -> None:
+            labels = np.zeros(colours[tile].shape[:2], np.int32)
+            levels = np.zeros((1, colours.shape[2], 3), int)
+            _code_tile(stream, 0, labels, levels, colours[tile])
+
+        read_tiles(streams, tile_slices(colours.shape), read)
 
 
-def decode(streams: Streams, colours: Array) -> None:
-    def read(job: tuple[Tile, Meter]) -> None:
-        target = colours[job[0]]
-        labels = np.zeros(target.shape[:2], np.int32)
-        levels = np.zeros((1, target.shape[2], 3), int)
-        layout, levels, step = _code_tile(job[1], 0, labels, levels)
-        layout.draw(levels, step, target)
-
-    spans = tiles(colours.shape)
-    parallel.each(read, zip(spans, readers(streams, len(spans)), strict=True))
-
-
-def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Layout, Ints, int]:
-    code_edition(coder := meter.coder)
+def _code_tile(stream: Bitstream, step: int, labels: Ints, levels: Ints, out: Array | None) -> None:
+    """Write a tile, or read one and draw it into `out`."""
+    coder = stream.coder
+    stream.code_edition()
     limits = MOST_STEP, min(MOST_LABELS, labels.size) - 1
-    step, last = code_bounded(coder, (step, len(levels) - 1), limits, "header").tolist()
+    step, last = stream.code_bounded((step, len(levels) - 1), limits, "header").tolist()
     code_repeats(coder, labels[None], last + 1, labels=True)
-    meter.book("labels")
+    stream.charge("labels")
     layout = Layout.of(labels, last + 1)
     levels = np.resize(levels, (last + 1, *levels.shape[1:]))
     steps = layout.steps(step)
@@ -146,12 +138,13 @@ def _code_tile(meter: Meter, step: int, labels: Ints, levels: Ints) -> tuple[Lay
     levels[..., 1:] = code_signed(coder, levels[..., 1:]).reshape(last + 1, -1, 2)
     if (abs(levels) > LARGEST // steps[:, None]).any():
         raise damaged("a plane is out of range")
-    meter.book("models")
-    return layout, levels, step
+    stream.charge("models")
+    if out is not None:
+        layout.draw(levels, step, out)
 
 
 def _code_values(coder: Coder, labels: Ints, steps: Ints, levels: Ints) -> Ints:
-    """Each from the value of the region above its first pixel, or else of the one before it."""
+    """Predict each region's value from the region above its first pixel, or else before it."""
     flat = labels.ravel()
     width = labels.shape[1]
     regions = np.arange(len(levels))

@@ -15,7 +15,7 @@ from segpipe_plugins.solvers.pearl import Pearl
 EDGE_BITS = 1.2
 REGION_BITS = 30.0
 PIXELS_PER_CELL = 50
-LEVEL = 0.5  # A ridge on the slopes, which settles those of a thin region.
+RIDGE = 0.5  # A ridge on the slopes, which settles those of a thin region.
 BAND = 2
 
 
@@ -40,7 +40,7 @@ class Planar(AdditiveTerm):
     def estimate(self, sums: Floats) -> Array:
         """(channels, 3) for each row: the value at the origin, and the two slopes."""
         products = np.moveaxis(sums[:, 6:-1].reshape(len(sums), -1, 3), 2, 0)
-        down, across, origin = plane_through(sums[:, :6, None].swapaxes(0, 1), products, LEVEL)
+        down, across, origin = plane_through(sums[:, :6, None].swapaxes(0, 1), products, RIDGE)
         return np.stack([origin, down, across], axis=2)
 
     def coefficients(self, models: Sequence[Any] | Array) -> Floats:
@@ -53,12 +53,12 @@ class Planar(AdditiveTerm):
 
 
 def energy_of(colours: Floats) -> Energy:
-    """At lambda = 1. Its superpixels and their merging serve every other lambda too."""
+    """The energy at lambda = 1. Its superpixels and their merging serve every other lambda too."""
     regularizers = Potts(weight=EDGE_BITS), LabelCost(cost=REGION_BITS)
     return Energy.of(Sites.of_image(colours), Planar(), regularizers)
 
 
-def regions(energy: Energy, price: float) -> Ints:
+def regions(energy: Energy, lambda_: float) -> Ints:
     cells = 16 + len(energy) // PIXELS_PER_CELL
     solver = Pearl(start="merging", sources=(), iterations=1, cells=cells, band=BAND)
-    return solver.solve(energy.scaled(1 / price), np.random.default_rng(0), None).labels
+    return solver.solve(energy.scaled(1 / lambda_), np.random.default_rng(0), None).labels

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array, Ints
-from segpipe.coding.arithmetic import Coder
-from segpipe.coding.counters import scramble
-from segpipe.coding.fixed import BIT, CERTAIN, clamp, compand, exp2, log2, logistic
-from segpipe.coding.network import LANES, LINEAR, RECTIFIED, Layer, apply
+from segpipe.coding import Coder
 from segpipe.jit import inline, int64, kernel
 from segpipe_plugins.codecs import priors
-from segpipe_plugins.codecs.expert import FEATURES
+from segpipe_plugins.codecs.entropy.context import FEATURES
+from segpipe_plugins.codecs.entropy.counters import hashed
+from segpipe_plugins.codecs.entropy.fixed import BIT, CERTAIN, clamp, compand, exp2, log2, logistic
+from segpipe_plugins.codecs.entropy.network import LANES, LINEAR, RECTIFIED, Layer, apply
 from segpipe_plugins.codecs.pixels.frame import BEHIND, BORDER, flat_steps, place
 from segpipe_plugins.codecs.pixels.values import FINE, Guess, Values, code_value
 from segpipe_plugins.codecs.predictors.search import BLOCK, TAPS, WEIGHT_UNIT, taps
@@ -20,6 +20,12 @@ NEAR = 24
 CONTEXTS = 4
 LEAST_SCALE = FINE // 4
 WIDEST = 7 * BIT  # The network may widen or narrow the scale by up to so many octaves.
+
+# The first slot of each group of the network's features. The trained prior fixes this layout.
+OFFSETS, SIZES, OUTER_SIZE, FAR_SIZE, SCALE = 12, 22, 26, 27, 28  # Twelve errors come first.
+PAST_FIRST, PAST_SECOND, GRADIENT_DOWN, GRADIENT_ACROSS, HEADROOM, EARLIER = range(29, 35)
+# Each earlier plane then has nine errors, and these.
+OWN_SIZE, PAST_SIZE, FUTURE_SIZE, CORRELATION, PREDICTED, CONTRAST, PER_PLANE = range(9, 16)
 
 _WORK = np.dtype(
     [
@@ -34,6 +40,7 @@ _WORK = np.dtype(
     align=True,
 )
 Work = Any
+Layers = tuple[Layer, ...]
 
 
 class Plane(NamedTuple):
@@ -42,22 +49,19 @@ class Plane(NamedTuple):
     width: int
     weights: Ints
     labels: Ints
+    source: Ints  # The values to write.
+    log: Ints  # For training, a row for each pixel: its features, error, scale and limits.
 
 
-def code_plane(
-    coder: Coder, plane: Plane, count: int, source: Ints, frames: Ints, errors: Ints, diary: Ints
-) -> None:
-    """Write `source` or read it, into `frames[channel]`, and its errors into `errors[channel]`.
-
-    For training, `diary` may have a row for each pixel: its features, error, scale and limits.
-    """
+def code_plane(coder: Coder, plane: Plane, count: int, frames: Ints, errors: Ints) -> None:
+    """Write the plane or read it, into `frames[channel]`, and its errors into `errors[channel]`."""
     work = np.zeros(1, _WORK)
     work["steps"] = flat_steps(BEHIND[:NEAR], plane.width)
     work["plane"] = frames[0].size
     work["taps"] = taps(plane.channel, frames)
-    values = Values.of(count, CONTEXTS, source.size // 8, trusted=True)
+    values = Values.of(count, CONTEXTS, plane.source.size // 8, trusted=True)
     layers = priors.load("values").layers
-    _code_plane(coder, values, layers, work, plane, source, frames.ravel(), errors.ravel(), diary)
+    _code_plane(coder, values, layers, work, plane, frames.ravel(), errors.ravel())
 
 
 @inline
@@ -71,37 +75,39 @@ def _describe(work: Work, frame: Ints, errors: Ints, at: int, channel: int, expe
         inner += size * (index < 4)
         outer += size * (4 <= index < 12)
         far += size * (index >= 12)
+    # A weighted mean over the rings of 4, 8 and 12 neighbours.
     scale = LEAST_SCALE + (6 * inner + 2 * outer + far) // 52
     inverse = (BIT << 16) // scale + 1
     for index in range(12):
         features[index] = clamp(errors[np.uint64(at + steps[index])] * inverse >> 17, 8 * BIT)
     for index in range(10):
         offset = FINE * frame[np.uint64(at + steps[index])] - expected
-        features[12 + index] = compand(offset, scale) >> 1
+        features[OFFSETS + index] = compand(offset, scale) >> 1
     for index in range(4):
-        features[22 + index] = abs(features[index])
-    features[26], features[27] = outer * inverse >> 19, far * inverse >> 20
-    features[28], features[29] = (log2(scale) >> 1) - 3 * BIT, BIT * (channel > 0)
-    features[30] = BIT * (channel > 1)
-    features[31] = compand(FINE * (frame[at - 1] - frame[at - stride - 1]), FINE // 2) >> 2
-    features[32] = compand(FINE * (frame[at - stride] - frame[at - stride - 1]), FINE // 2) >> 2
+        features[SIZES + index] = abs(features[index])
+    features[OUTER_SIZE], features[FAR_SIZE] = outer * inverse >> 19, far * inverse >> 20
+    features[SCALE], features[PAST_FIRST] = (log2(scale) >> 1) - 3 * BIT, BIT * (channel > 0)
+    features[PAST_SECOND] = BIT * (channel > 1)
+    corner = frame[at - stride - 1]
+    features[GRADIENT_DOWN] = compand(FINE * (frame[at - 1] - corner), FINE // 2) >> 2
+    features[GRADIENT_ACROSS] = compand(FINE * (frame[at - stride] - corner), FINE // 2) >> 2
     for earlier in range(channel):
         there = at - (earlier + 1) * work["plane"]
-        out = features[34 + 15 * earlier :]
+        out = features[EARLIER + PER_PLANE * earlier :]
         around = 0, -1, -stride, 1, stride, -stride - 1, -stride + 1, stride - 1, stride + 1
-        past = future = accord = 0
+        past = future = products = 0
         for index in range(9):
             error = int64(errors[np.uint64(there + around[index])])
             out[index] = compand(error, scale) >> 1
             past += abs(error) * (index in (1, 2, 5, 6))
             future += abs(error) * (index in (3, 4, 7, 8))
         for index in range(4):
-            accord += features[index] * out[(1, 2, 5, 6)[index]]
-        out[9], out[10] = abs(out[0]), compand(past, 4 * scale)
-        out[11] = compand(future, 4 * scale)
-        out[12] = clamp(accord >> 8, 4 * BIT)
-        out[13] = out[12] * out[0] >> 8
-        out[14] = compand(abs(errors[there]), past // 4 + LEAST_SCALE) >> 1
+            products += features[index] * out[(1, 2, 5, 6)[index]]
+        out[OWN_SIZE], out[PAST_SIZE] = abs(out[0]), compand(past, 4 * scale)
+        out[FUTURE_SIZE] = compand(future, 4 * scale)
+        out[CORRELATION] = clamp(products >> 8, 4 * BIT)
+        out[PREDICTED] = out[CORRELATION] * out[0] >> 8
+        out[CONTRAST] = compand(abs(errors[there]), past // 4 + LEAST_SCALE) >> 1
     return scale
 
 
@@ -116,16 +122,9 @@ def _guess(guess: Guess, outputs: Ints, expected: int, scale: int) -> None:
 
 @kernel
 def _code_plane(
-    coder: Coder,
-    values: Values,
-    layers: tuple[Layer, ...],
-    works: Array,
-    plane: Plane,
-    source: Ints,
-    frame: Ints,
-    errors: Ints,
-    diary: Ints,
+    coder: Coder, values: Values, net: Layers, works: Array, plane: Plane, frame: Ints, errors: Ints
 ) -> None:
+    source, log = plane.source, plane.log
     work, guess = works[0], values.guess[0]
     stride = plane.width + 2 * BORDER
     top = FINE * (guess["count"] - 1)
@@ -140,25 +139,25 @@ def _code_plane(
             west, north = int64(frame[at - 1]), int64(frame[at - stride])
             expected = min(max(FINE * west + total * FINE // WEIGHT_UNIT, 0), top)
             scale = _describe(work, frame, errors, at, plane.channel, expected)
-            work["features"][33] = compand(min(expected, top - expected), 4 * FINE) >> 2
-            apply(layers[0], work["features"], work["hidden"], RECTIFIED)
-            apply(layers[1], work["hidden"], work["deeper"], RECTIFIED)
-            apply(layers[2], work["deeper"], work["outputs"], LINEAR)
+            work["features"][HEADROOM] = compand(min(expected, top - expected), 4 * FINE) >> 2
+            apply(net[0], work["features"], work["hidden"], RECTIFIED)
+            apply(net[1], work["hidden"], work["deeper"], RECTIFIED)
+            apply(net[2], work["deeper"], work["outputs"], LINEAR)
             _guess(guess, work["outputs"], expected, scale)
             earlier = int64(0)
             for back in range(plane.channel):
                 earlier = earlier << 16 | frame[at - (back + 1) * work["plane"]]
             keys = guess["keys"]
-            both = scramble(scramble(earlier, west), north)
+            both = hashed(hashed(earlier, west), north)
             keys[0] = earlier
-            keys[1] = scramble(earlier, west)
+            keys[1] = hashed(earlier, west)
             keys[2] = both
-            keys[3] = scramble(scramble(both, frame[at - stride - 1]), frame[at - stride + 1])
+            keys[3] = hashed(hashed(both, frame[at - stride - 1]), frame[at - stride + 1])
             value = code_value(coder, values, int64(source[y, x]))
             place(frame, at, y, x, plane.width, value)
             errors[at] = FINE * value - expected
-            if len(diary):
-                entry = diary[y * plane.width + x]
+            if len(log):
+                entry = log[y * plane.width + x]
                 for index in range(FEATURES):
                     entry[index] = work["features"][index]
                 entry[-4], entry[-3] = errors[at], scale

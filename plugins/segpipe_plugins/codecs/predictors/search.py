@@ -12,7 +12,7 @@ TAPS = 32
 WEIGHT_UNIT = 256
 MOST_PREDICTORS = 12
 ROUNDS = 4
-EDGE_BITS = 0.8  # For neighbouring blocks with different predictors.
+EDGE_BITS = 0.8  # Two neighbouring blocks with different predictors cost this.
 PREDICTOR_BITS = 9.0 * TAPS
 ROUNDING = 0.15  # The variance that whole numbers have about any prediction.
 RIDGE = 2.0
@@ -36,7 +36,7 @@ def taps(channel: int, frames: Ints) -> Ints:
 
 
 def choose(frames: Ints, channel: int) -> tuple[Ints, Ints]:
-    """(predictors, TAPS) weights, and a label for each block; by PEARL's two steps in turn."""
+    """Find (predictors, TAPS) weights and a label for each block, by PEARL's two steps in turn."""
     moments, shape = _moments(frames, channel)
     spread = moments[:, -1] + BLOCK**2 * ROUNDING
     # At first, blocks are classed by how busy they are, and by which way they vary most.

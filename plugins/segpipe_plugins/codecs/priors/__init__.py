@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Ints
-from segpipe.coding.network import Layer
+from segpipe_plugins.codecs.entropy.network import Layer
 
 FOLDER = Path(__file__).parent
 

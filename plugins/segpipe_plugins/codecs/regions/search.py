@@ -73,11 +73,11 @@ class OnPalette(AdditiveTerm):
 
 
 def simplify(
-    pixels: Array, unit: float, price: float | None, power: int, rounds: int, pipeline: Pipeline
+    pixels: Array, unit: float, lambda_: float | None, power: int, rounds: int, pipeline: Pipeline
 ) -> Simplified:
     """Minimise E for (height, width, 1 or 3) pixels.
 
-    `price` is lambda, or None to allow no distortion. Distortion is the sum of each channel's
+    A `lambda_` of None allows no distortion. Distortion is the sum of each channel's
     difference, in multiples of `unit`, to that `power`.
     """
     if any(set(term.features) - POINTWISE for term in pipeline.data_terms):
@@ -85,18 +85,18 @@ def simplify(
             "the regions codec needs a data term on colours, not texture or position"
         )
     sites = Sites.of_image((pixels / unit).astype(np.float32))
-    palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, price, power)
+    palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, lambda_, power)
     energy = Energy.of(sites, _code(palette, indices, pipeline), pipeline.regularizers)
     solution = pipeline.solve(energy)
     for turn in range(rounds):
-        if price is None:
+        if lambda_ is None:
             break
         if turn:
             solution = pipeline.solve(energy, solution)
         for _ in range(RECOLOURINGS):
             bits = cast(OnPalette, energy.term).coefficients(solution.models)
             order, labels = bits.argsort(axis=1).astype(np.int32), solution.labels.astype(np.int32)
-            _choose_colours(sites.samples, labels, palette, bits, order, price, power, indices)
+            _choose_colours(sites.samples, labels, palette, bits, order, lambda_, power, indices)
             indices = compact(indices)[1]
             palette = _middles(sites.samples, indices, unit, power)
             energy = energy.with_term(_code(palette, indices, pipeline))
@@ -121,7 +121,7 @@ def _refitted(energy: Energy, solution: Solution) -> Solution:
 
 
 def _first_palette(
-    colours: Array, unit: float, price: float | None, power: int
+    colours: Array, unit: float, lambda_: float | None, power: int
 ) -> tuple[Floats, Ints]:
     """The middles of a lattice's cells, and each pixel's cell.
 
@@ -129,13 +129,13 @@ def _first_palette(
     It starts twice as fine, since colours can drop out later and none can join.
     """
     step = 1 / unit
-    if price is not None:
-        best = np.sqrt(6 / np.log(2) / price) if power == 2 else 4 / np.log(2) / price
+    if lambda_ is not None:
+        best = np.sqrt(6 / np.log(2) / lambda_) if power == 2 else 4 / np.log(2) / lambda_
         step = max(step, min(best / 2, COARSEST_STEP))
     while True:
         cells = (colours / (step * unit)).astype(np.int64) @ (1 << 16 * np.arange(colours.shape[1]))
         used, indices = np.unique(cells, return_inverse=True)
-        if price is None or len(used) <= MOST_COLOURS:
+        if lambda_ is None or len(used) <= MOST_COLOURS:
             return _middles(colours / unit, indices, unit, 2), indices
         step *= 1.15
 
@@ -158,7 +158,7 @@ def _choose_colours(
     palette: Floats,
     bits: Floats,
     order: Ints,
-    price: float,
+    lambda_: float,
     power: int,
     indices: Ints,
 ) -> None:
@@ -173,6 +173,6 @@ def _choose_colours(
             for channel in range(original.shape[1]):
                 error = abs(original[pixel, channel] - palette[colour, channel])
                 distortion += error * error if power == 2 else error
-            if bits[label, colour] + price * distortion < least:
-                least = bits[label, colour] + price * distortion
+            if bits[label, colour] + lambda_ * distortion < least:
+                least = bits[label, colour] + lambda_ * distortion
                 indices[pixel] = colour

@@ -7,67 +7,58 @@ its path through that tree, so what a region learns of one colour carries over t
 
 import numpy as np
 
-from segpipe import SegpipeError
+from segpipe import SegpipeError, coding
 from segpipe.arrays import Array, Ints
-from segpipe.coding.arithmetic import (
-    ONE,
-    Coder,
-    code,
-    code_numbers,
-    count,
-    estimate,
-    new_counts,
-)
-from segpipe.coding.container import damaged
-from segpipe.coding.tiles import colour_channels
+from segpipe.coding import ONE, Coder, code_bit, code_numbers, damaged, split_alpha
 from segpipe.jit import int64, kernel
-from segpipe_plugins.codecs.method import Meter, code_bounded, code_edition
+from segpipe_plugins.codecs.method import Bitstream
 from segpipe_plugins.codecs.pixels.repeats import MOST_LABELS, by_appearance, code_repeats
 
 # Regions share counts beyond this many (region, branch) pairs, which bounds the decoder's memory.
 MOST_CONTEXTS = 4_194_301
 
 
-def encode_tile(pixels: Array, labels: Ints) -> Meter:
+def encode_tile(pixels: Array, labels: Ints) -> Bitstream:
     """Take (height, width, channels) pixels."""
     if labels.max() >= MOST_LABELS:
         raise SegpipeError(f"a tile has at most {MOST_LABELS:,} regions; raise the label cost")
-    meter = Meter.writing(pixels.size * pixels.itemsize)
-    _code_tile(meter, pixels.copy(), by_appearance(labels))
-    return meter
+    stream = Bitstream.writer(pixels.nbytes)
+    _code_tile(stream, pixels.copy(), by_appearance(labels))
+    return stream
 
 
-def decode_tile(meter: Meter, pixels: Array) -> None:
-    _code_tile(meter, pixels, np.zeros(pixels.shape[:2], np.int32))
+def decode_tile(stream: Bitstream, pixels: Array) -> None:
+    _code_tile(stream, pixels, np.zeros(pixels.shape[:2], np.int32))
 
 
-def _code_tile(meter: Meter, pixels: Array, labels: Ints) -> None:
-    code_edition(coder := meter.coder)
-    most = min(MOST_LABELS, labels.size)
-    regions = int(code_bounded(coder, labels.max(), most - 1, "region count")[0]) + 1
-    code_repeats(coder, labels[None], regions, labels=True)
-    meter.book("labels")
-    for plane in np.split(pixels, [colour_channels(pixels.shape[2])], axis=2):
+def _code_tile(stream: Bitstream, pixels: Array, labels: Ints) -> None:
+    stream.code_edition()
+    regions = stream.code_count(
+        int(labels.max()) + 1, min(MOST_LABELS, labels.size), "region count"
+    )
+    code_repeats(stream.coder, labels[None], regions, labels=True)
+    stream.charge("labels")
+    for plane in split_alpha(pixels):
         if not plane.size:
             continue
         keys: Ints = np.zeros(1, np.int64)
         indices = np.zeros(labels.size, np.int64)
-        if not coder.decoding:
+        if not stream.coder.decoding:
             keys, indices = np.unique(_keys(plane).ravel(), return_inverse=True)
-        keys = _code_keys(coder, keys, labels.size, 8 * plane.itemsize * plane.shape[2])
-        meter.book("models")
+        keys = _code_keys(stream, keys, labels.size, 8 * plane.itemsize * plane.shape[2])
+        stream.charge("models")
         branches = np.zeros((len(keys), 2), np.int32)
         _grow_tree(keys, branches, np.zeros(len(keys), np.int32))
-        counts = new_counts(len(keys)), new_counts(min(regions * len(keys), MOST_CONTEXTS))
-        _code_paths(coder, labels.ravel(), indices, branches, *counts)
-        meter.book("data")
+        counts = map(coding.new_counts, (len(keys), min(regions * len(keys), MOST_CONTEXTS)))
+        _code_paths(stream.coder, labels.ravel(), indices, branches, *counts)
+        stream.charge("data")
         plane[:] = _colours(keys, plane)[indices].reshape(plane.shape)
 
 
-def _code_keys(coder: Coder, keys: Ints, most: int, key_bits: int) -> Ints:
-    """Their number, then the gaps between them."""
-    size = int(code_bounded(coder, len(keys) - 1, most - 1, "colour count")[0]) + 1
-    gaps = code_numbers(coder, np.resize(np.diff(keys, prepend=-1) - 1, size))
+def _code_keys(stream: Bitstream, keys: Ints, most: int, key_bits: int) -> Ints:
+    """Code the number of sorted keys, and then the gaps between them."""
+    size = stream.code_count(len(keys), most, "colour count")
+    gaps = code_numbers(stream.coder, np.resize(np.diff(keys, prepend=-1) - 1, size))
     if gaps.sum(dtype=float) + size > 2**key_bits:
         raise damaged("a colour is out of range")
     return np.cumsum(gaps + 1) - 1
@@ -122,9 +113,10 @@ def _code_paths(
         base = labels[pixel] * len(branches) % len(regional)
         while node > 0:
             context = base + node - len(regional) * (base + node >= len(regional))
-            probability = estimate(regional, context, estimate(overall, node, ONE // 2))
-            bit = code(coder, probability, int64(indices[pixel] >= node))
-            count(regional, context, bit)
-            count(overall, node, bit)
+            prior = coding.counted_probability(overall, node, ONE // 2)
+            probability = coding.counted_probability(regional, context, prior)
+            bit = code_bit(coder, probability, int64(indices[pixel] >= node))
+            coding.update_counts(regional, context, bit)
+            coding.update_counts(overall, node, bit)
             node = int64(branches[node, bit])
         indices[pixel] = ~node

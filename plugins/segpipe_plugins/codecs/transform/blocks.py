@@ -5,38 +5,30 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.coding.arithmetic import ONE, Coder, code
-from segpipe.coding.fixed import BIT, clamp, log2
-from segpipe.coding.network import LINEAR, Layer
+from segpipe.coding import ONE, Coder, code_bit
 from segpipe.jit import inline, int64, kernel, step
-from segpipe_plugins.codecs.expert import Expert, consult, decide
-from segpipe_plugins.codecs.transform.contexts import BLOCK, Block, begin, describe, note, survey
-from segpipe_plugins.codecs.transform.dct import (
-    BASES,
-    BASIS_BITS,
-    CELL,
-    KEPT,
-    ROOT,
-    ROUGH,
-    SCANS,
-    UNIT,
-)
-from segpipe_plugins.codecs.transform.shapes import FULLNESS
+from segpipe_plugins.codecs.entropy.context import ContextModel, code_decision, predict
+from segpipe_plugins.codecs.entropy.fixed import BIT, clamp, log2
+from segpipe_plugins.codecs.entropy.network import LINEAR, Layer
+from segpipe_plugins.codecs.transform import contexts, dct
+from segpipe_plugins.codecs.transform.contexts import Block
+from segpipe_plugins.codecs.transform.dct import BASIS_BITS, CELL, KEPT, ROOT, UNIT
+from segpipe_plugins.codecs.transform.shapes import FULLNESS, Canvas
 
-# The questions about a level. The block's mean has heads of its own, after those of the others.
+# The flags that describe a level. The block's mean has heads of its own, after those of the others.
 NOT_ZERO, NEGATIVE, IS_LAST, IS_LARGER = 0, 1, 2, 5
 SIZE_HEADS = 13  # For each sign.
-QUESTIONS = IS_LARGER + 2 * SIZE_HEADS
-HEADS = 2 * QUESTIONS
+FLAGS = IS_LARGER + 2 * SIZE_HEADS
+HEADS = 2 * FLAGS
 MOST_BUCKETS = 32  # They reach past any level that a 16-bit plane can have.
 
 BIT_WORTH = 0.105  # What the encoder pays for a bit, in squared steps.
-SPILL = 0.3  # In bits: what a level that is not zero adds to the cost of those after it.
+CONTEXT_BITS = 0.3  # In bits: what a level that is not zero adds to the cost of those after it.
 WORTH_TRYING = 0.6  # A block ends no later than its last coefficient of this many steps.
 
 
 class Work(NamedTuple):
-    block: Array  # One BLOCK record.
+    block: Array  # One contexts.BLOCK record.
     levels: Ints  # In scan order.
     rows: Ints  # (KEPT + 1, ROOT): the inverse transform, halfway.
     rough: Layer
@@ -45,68 +37,63 @@ class Work(NamedTuple):
 
 
 def code_blocks(
-    coder: Coder,
-    expert: Expert,
-    blocks: Ints,
-    spectra: Floats,
-    planes: Ints,
-    cells: Ints,
-    plane: int,
-    size: tuple[int, int],
+    coder: Coder, model: ContextModel, blocks: Ints, spectra: Floats, canvas: Canvas, plane: int
 ) -> None:
-    """Fill `planes[plane]`. `spectra` holds the encoder's coefficients, in steps."""
-    block, rows = np.zeros(1, BLOCK), np.zeros((KEPT + 1, ROOT), np.int64)
+    """Fill a plane of the canvas. `spectra` holds the encoder's coefficients, in steps."""
+    block, rows = np.zeros(1, contexts.BLOCK), np.zeros((KEPT + 1, ROOT), np.int64)
     block["plane"] = plane
-    work = Work(block, np.zeros(KEPT * KEPT, np.int64), rows, ROUGH, BASES, SCANS)
-    _code_blocks(coder, expert, work, blocks, spectra, planes, cells[plane], *size)
+    work = Work(block, np.zeros(KEPT * KEPT, np.int64), rows, dct.ROUGH, dct.BASES, dct.SCANS)
+    _code_blocks(coder, model, work, blocks, spectra, canvas)
 
 
 @inline
-def _ask(coder: Coder, expert: Expert, block: Block, index: int, question: int, bit: int) -> int:
-    head = question + QUESTIONS * (index == 0)
-    return decide(coder, expert, head, head + HEADS * (1 + block["plane"]), int64(bit))
+def _flag(coder: Coder, model: ContextModel, block: Block, index: int, flag: int, bit: int) -> int:
+    head = flag + FLAGS * (index == 0)
+    return code_decision(coder, model, head, head + HEADS * (1 + block["plane"]), int64(bit))
 
 
 @step
-def _code_level(coder: Coder, expert: Expert, block: Block, index: int, level: int) -> int:
+def _code_level(coder: Coder, model: ContextModel, block: Block, index: int, level: int) -> int:
     """A size is its bucket in unary, then its place in that: 1, 2, 3, 4, 5-6, 7-8, 9-12, ..."""
-    if not _ask(coder, expert, block, index, NOT_ZERO, level != 0):
+    if not _flag(coder, model, block, index, NOT_ZERO, level != 0):
         return 0
-    negative = _ask(coder, expert, block, index, NEGATIVE, level < 0)
+    negative = _flag(coder, model, block, index, NEGATIVE, level < 0)
     size, digits = 1, 0
     for bucket in range(MOST_BUCKETS):
         digits = max(bucket // 2 - 1, 0)
-        question = IS_LARGER + SIZE_HEADS * negative + min(bucket, SIZE_HEADS - 1)
-        if not _ask(coder, expert, block, index, question, abs(level) >= size + (1 << digits)):
+        flag = IS_LARGER + SIZE_HEADS * negative + min(bucket, SIZE_HEADS - 1)
+        if not _flag(coder, model, block, index, flag, abs(level) >= size + (1 << digits)):
             break
         size += 1 << digits
-    if expert.mixer.state[0]["counting"]:
-        expert.mixer.state[0]["cost"] += digits * BIT
+    if model.mixer.state[0]["counting"]:
+        model.mixer.state[0]["cost"] += digits * BIT
         return level
     rest = abs(level) - size
     for digit in range(digits):
-        size += code(coder, int64(ONE // 2), rest >> digit & 1) << digit
+        size += code_bit(coder, int64(ONE // 2), rest >> digit & 1) << digit
     return -size if negative else size
 
 
 @inline
-def _code_end(coder: Coder, expert: Expert, block: Block, index: int, level: int, bit: int) -> int:
-    """Whether the block ends here, which it may after its mean or a level that is not zero."""
+def _code_end(
+    coder: Coder, model: ContextModel, block: Block, index: int, level: int, bit: int
+) -> int:
+    """Code whether the block ends here, as it may after its mean or a level that is not zero."""
     if index and not level:
         return 0
-    return _ask(coder, expert, block, index, IS_LAST + min(abs(level), 2), bit)
+    return _flag(coder, model, block, index, IS_LAST + min(abs(level), 2), bit)
 
 
 @inline
-def _spent(expert: Expert) -> float:
+def _bits_counted(model: ContextModel) -> float:
     """The bits counted since this was last asked."""
-    state = expert.mixer.state[0]
+    state = model.mixer.state[0]
     cost, state["cost"] = state["cost"], 0
     return float(cost / BIT)
 
 
 @step
-def _quantise(coder: Coder, expert: Expert, work: Work, spectra: Floats) -> int:
+def _quantise(coder: Coder, model: ContextModel, work: Work, spectra: Floats) -> int:
     """Choose each level in turn, and then the block's end, for the least error plus bits."""
     block = work.block[0]
     scan, spectrum = work.scans[block["tall"], block["wide"]], spectra[block["top"] :]
@@ -115,50 +102,50 @@ def _quantise(coder: Coder, expert: Expert, work: Work, spectra: Floats) -> int:
         if abs(spectrum[scan[end - 1, 0], block["left"] + scan[end - 1, 1]]) > WORTH_TRYING:
             break
         end -= 1
-    expert.mixer.state[0]["counting"] = 1
-    begin(block, expert.features)
+    model.mixer.state[0]["counting"] = 1
+    contexts.begin(block, model.features)
     total, least, count = 0.0, np.inf, 1
     for index in range(end):
         v, u = int64(scan[index, 0]), int64(scan[index, 1])
         value = np.float64(spectrum[v, block["left"] + u])
         if not index:
             value -= block["mean"] / UNIT * CELL * 2 ** ((block["tall"] + block["wide"]) / 2)
-        describe(block, v, u, expert.features)
-        consult(expert)
+        contexts.describe(block, v, u, model.features)
+        predict(model)
         nearest, best, level = int64(abs(value) + 0.5), np.inf, 0
         for size in range(max(nearest - 1, 0), nearest + 1):
             tried = -size if value < 0 else size
-            _code_level(coder, expert, block, index, tried)
-            bits = _spent(expert) + SPILL * (size > 0)
+            _code_level(coder, model, block, index, tried)
+            bits = _bits_counted(model) + CONTEXT_BITS * (size > 0)
             cost = (value - tried) ** 2 - value**2 + BIT_WORTH * bits
             if cost < best:
                 best, level = cost, tried
         work.levels[index], total = level, total + best
         if level or not index:
-            _code_end(coder, expert, block, index, level, 1)
-            ended = total + BIT_WORTH * _spent(expert)
+            _code_end(coder, model, block, index, level, 1)
+            ended = total + BIT_WORTH * _bits_counted(model)
             if ended < least:
                 least, count = ended, index + 1
-            _code_end(coder, expert, block, index, level, 0)
-            total += BIT_WORTH * _spent(expert)
-        note(block, v, u, level)
-    expert.mixer.state[0]["counting"] = 0
+            _code_end(coder, model, block, index, level, 0)
+            total += BIT_WORTH * _bits_counted(model)
+        contexts.record_level(block, v, u, level)
+    model.mixer.state[0]["counting"] = 0
     return count
 
 
 @step
-def _code_levels(coder: Coder, expert: Expert, work: Work, count: int) -> int:
+def _code_levels(coder: Coder, model: ContextModel, work: Work, count: int) -> int:
     """Write the first `count` levels, or read them. Returns how many there are."""
     block = work.block[0]
     scan = work.scans[block["tall"], block["wide"]]
-    begin(block, expert.features)
+    contexts.begin(block, model.features)
     for index in range(block["rows"] * block["columns"]):
         v, u = int64(scan[index, 0]), int64(scan[index, 1])
-        describe(block, v, u, expert.features)
-        consult(expert)
-        level = work.levels[index] = _code_level(coder, expert, block, index, work.levels[index])
-        note(block, v, u, level)
-        if _code_end(coder, expert, block, index, level, index + 1 == count):
+        contexts.describe(block, v, u, model.features)
+        predict(model)
+        level = work.levels[index] = _code_level(coder, model, block, index, work.levels[index])
+        contexts.record_level(block, v, u, level)
+        if _code_end(coder, model, block, index, level, index + 1 == count):
             break
     return index + 1
 
@@ -195,26 +182,19 @@ def _build(work: Work, count: int, plane: Ints) -> None:
 
 @kernel
 def _code_blocks(
-    coder: Coder,
-    expert: Expert,
-    work: Work,
-    blocks: Ints,
-    spectra: Floats,
-    planes: Ints,
-    cells: Ints,
-    height: int,
-    width: int,
+    coder: Coder, model: ContextModel, work: Work, blocks: Ints, spectra: Floats, canvas: Canvas
 ) -> None:
-    block = work.block[0]
+    block, planes, (height, width) = work.block[0], canvas.planes, canvas.size
+    cells = canvas.cells[block["plane"]]
     for number in range(len(blocks)):
         top, left, tall, wide = blocks[number]
         block["top"], block["left"], block["tall"], block["wide"] = top, left, tall, wide
-        survey(block, work.rough, planes)
+        contexts.read_context(block, work.rough, planes)
         count = block["count"] = int64(0)
         if top < height and left < width:  # A block that is all padding has only its mean.
             if not coder.state[0]["decoding"]:
-                count = _quantise(coder, expert, work, spectra)
-            count = _code_levels(coder, expert, work, count)
+                count = _quantise(coder, model, work, spectra)
+            count = _code_levels(coder, model, work, count)
         _build(work, count, planes[block["plane"]])
         fullness = log2(1 + (block["count"] << 8 >> tall + wide)) >> 5
         for row in range(top // CELL, top // CELL + (1 << tall)):

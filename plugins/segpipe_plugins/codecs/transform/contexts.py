@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from segpipe.arrays import Ints
-from segpipe.coding.fixed import BIT, clamp, compand, exp2, log2
-from segpipe.coding.network import LINEAR, Layer, apply
 from segpipe.jit import inline, int64, step
+from segpipe_plugins.codecs.entropy.fixed import BIT, clamp, compand, exp2, log2
+from segpipe_plugins.codecs.entropy.network import LINEAR, Layer, apply
 from segpipe_plugins.codecs.transform.dct import CELL, KEPT, ROOT, UNIT
 
 GUIDES = 4
@@ -20,6 +20,15 @@ MARGIN = 2
 KNEE = UNIT // 2
 FAINT = BIT // 2  # What a guide's coefficient must exceed to count towards its tail.
 _PADDED = (KEPT + 2 * MARGIN,) * 2
+ROOT_HALF = UNIT * 181 >> 8  # UNIT / sqrt(2), the height of the DCT's constant wave.
+
+# The first slot of each group of the network's features. The trained prior fixes this layout.
+NEAR, NEAR_SIZES, BESIDE, BEHIND, AHEAD, PATTERN, WIDE_PATTERN, MIXED_PATTERN = 0, 5, *range(10, 16)
+BY_GUIDE, BY_SIDE = 16, 40  # The next two lines name a guide's slots, and a side's.
+SIZE, SIGNED, BEFORE, AFTER, RECENT, TAIL, GROUP = range(7)
+GAP, GAP_SIZE, SLOPE, LINE, PLACE, IS_FIRST = range(6)
+SHORT_TERM, LONG_TERM, COUNT, RUN, LIKE_FIRST, LIKE_SECOND, LIKE_NEIGHBOURS = range(52, 59)
+FREQUENCY, HEIGHT, WIDTH, PAST_FIRST, PAST_SECOND = range(59, 64)
 
 BLOCK = np.dtype(
     [(name, np.int64) for name in ("plane", "top", "left", "tall", "wide", "rows", "columns")]
@@ -28,15 +37,15 @@ BLOCK = np.dtype(
         ("guides", np.int16, (GUIDES, *_PADDED)),
         ("totals", np.int64, GUIDES),
         ("seams", np.int64, (2, 2, KEPT)),  # For the top and the left: the value, and the slope.
-        ("inherited", np.int64, (GUIDES, 2)),  # The last block's `accord`.
+        ("inherited", np.int64, (GUIDES, 2)),  # The last block's `products`.
         # From here on, fields change with each level.
         ("own", np.int16, _PADDED),
         ("tails", np.int64, GUIDES),  # What is left of the guides' totals.
         ("gaps", np.int64, (2, KEPT)),  # What is left of the seams.
         ("lines", np.int64, (2, KEPT)),  # Recent sizes in each column, and each row.
         ("recent", np.int64, 2 + GUIDES),  # Own sizes, short and long term; then the guides'.
-        ("accord", np.int64, (GUIDES, 2)),  # Sums of own x guide, signed and absolute.
-        ("agreement", np.int64, GUIDES),  # Their ratio.
+        ("products", np.int64, (GUIDES, 2)),  # Sums of own x guide, signed and absolute.
+        ("correlation", np.int64, GUIDES),  # Their ratio.
         ("count", np.int64),
         ("run", np.int64),
         # Work space.
@@ -96,7 +105,7 @@ def _border(block: Block, plane: Ints, side: int, place: int, away: int) -> int:
 
 
 @step
-def survey(block: Block, rough: Layer, planes: Ints) -> None:
+def read_context(block: Block, rough: Layer, planes: Ints) -> None:
     """Read all that is decoded around a block whose place and sizes are set."""
     top, left = block["top"], block["left"]
     sizes = (block["wide"], block["tall"])
@@ -128,13 +137,13 @@ def survey(block: Block, rough: Layer, planes: Ints) -> None:
                 block["seams"][side, order, index] = block["spectrum"][index] * gain >> 8
     for guide in range(GUIDES):
         for kind in range(2):
-            block["inherited"][guide, kind] = block["accord"][guide, kind] * (3 + guide) >> 3
+            block["inherited"][guide, kind] = block["products"][guide, kind] * (3 + guide) >> 3
 
 
 @inline
-def _agree(block: Block, guide: int) -> None:
-    signed, absolute = block["accord"][guide, 0], block["accord"][guide, 1]
-    block["agreement"][guide] = signed * BIT // (absolute + 2 * BIT * BIT)
+def _correlate(block: Block, guide: int) -> None:
+    signed, absolute = block["products"][guide, 0], block["products"][guide, 1]
+    block["correlation"][guide] = signed * BIT // (absolute + 2 * BIT * BIT)
 
 
 @step
@@ -151,11 +160,12 @@ def begin(block: Block, features: Ints) -> None:
         block["tails"][guide] = block["totals"][guide]
         block["recent"][2 + guide] = 0
         for kind in range(2):
-            block["accord"][guide, kind] = block["inherited"][guide, kind]
-        _agree(block, guide)
+            block["products"][guide, kind] = block["inherited"][guide, kind]
+        _correlate(block, guide)
     block["recent"][0] = block["recent"][1] = block["count"] = block["run"] = 0
-    features[60], features[61] = block["tall"] * BIT // 2, block["wide"] * BIT // 2
-    features[62], features[63] = BIT * (block["plane"] > 0), BIT * (block["plane"] > 1)
+    features[HEIGHT], features[WIDTH] = block["tall"] * BIT // 2, block["wide"] * BIT // 2
+    features[PAST_FIRST] = BIT * (block["plane"] > 0)
+    features[PAST_SECOND] = BIT * (block["plane"] > 1)
 
 
 @inline
@@ -170,55 +180,57 @@ def describe(block: Block, v: int, u: int, features: Ints) -> None:
     own, y, x = block["own"], v + MARGIN, u + MARGIN
     near = own[y, x - 1], own[y - 1, x], own[y - 1, x - 1], own[y, x - 2], own[y - 2, x]
     for index in range(5):
-        features[index] = near[index]
-        features[5 + index] = abs(near[index])
-    features[10] = abs(own[y - 1, x + 1]) + abs(own[y + 1, x - 1])
-    features[11] = abs(own[y - 1, x - 2]) + abs(own[y - 2, x - 1]) + abs(own[y - 2, x - 2]) >> 1
-    features[12] = abs(own[y - 2, x + 1]) + abs(own[y + 1, x - 2]) + abs(own[y - 1, x + 2]) >> 1
-    features[13] = _completion(near[0], near[1], near[2])
-    features[14] = _completion(near[3], near[4], own[y - 2, x - 2])
-    features[15] = _completion(near[0], near[4], own[y - 2, x - 1])
-    features[15] += _completion(near[1], near[3], own[y - 1, x - 2])
+        features[NEAR + index] = near[index]
+        features[NEAR_SIZES + index] = abs(near[index])
+    features[BESIDE] = abs(own[y - 1, x + 1]) + abs(own[y + 1, x - 1])
+    behind = abs(own[y - 1, x - 2]) + abs(own[y - 2, x - 1]) + abs(own[y - 2, x - 2])
+    ahead = abs(own[y - 2, x + 1]) + abs(own[y + 1, x - 2]) + abs(own[y - 1, x + 2])
+    features[BEHIND], features[AHEAD] = behind >> 1, ahead >> 1
+    features[PATTERN] = _completion(near[0], near[1], near[2])
+    features[WIDE_PATTERN] = _completion(near[3], near[4], own[y - 2, x - 2])
+    features[MIXED_PATTERN] = _completion(near[0], near[4], own[y - 2, x - 1])
+    features[MIXED_PATTERN] += _completion(near[1], near[3], own[y - 1, x - 2])
+    correlation = block["correlation"]
     for guide in range(GUIDES):
-        other, at = block["guides"][guide], 16 + 6 * guide
+        other, at = block["guides"][guide], BY_GUIDE + GROUP * guide
         around = abs(other[y, x - 1]) + abs(other[y - 1, x])
-        features[at] = abs(other[y, x])
-        features[at + 1] = other[y, x] * (block["agreement"][guide] if guide > 1 else BIT) >> 8
-        features[at + 2] = around >> 1
-        features[at + 3] = abs(other[y, x + 1]) + abs(other[y + 1, x]) >> 1
-        features[at + 4] = block["recent"][2 + guide]
-        features[at + 5] = compand(block["tails"][guide], BIT) >> 1
+        features[at + SIZE] = abs(other[y, x])
+        features[at + SIGNED] = other[y, x] * (correlation[guide] if guide > 1 else BIT) >> 8
+        features[at + BEFORE] = around >> 1
+        features[at + AFTER] = abs(other[y, x + 1]) + abs(other[y + 1, x]) >> 1
+        features[at + RECENT] = block["recent"][2 + guide]
+        features[at + TAIL] = compand(block["tails"][guide], BIT) >> 1
     for side in range(2):
-        index, at = v if side else u, 40 + 6 * side
-        features[at] = compand(block["gaps"][side, index], KNEE)
-        features[at + 1] = abs(features[at])
-        features[at + 2] = compand(block["seams"][side, 1, index], KNEE)
-        features[at + 3] = block["lines"][side, index]
-        features[at + 4] = log2(index + 1) >> 1
-        features[at + 5] = BIT * (index == 0)
-    features[52], features[53] = block["recent"][0], block["recent"][1]
-    features[54], features[55] = log2(block["count"] + 1) >> 1, log2(block["run"] + 1) >> 1
-    features[56], features[57] = abs(block["agreement"][2]), abs(block["agreement"][3])
+        index, at = v if side else u, BY_SIDE + GROUP * side
+        features[at + GAP] = compand(block["gaps"][side, index], KNEE)
+        features[at + GAP_SIZE] = abs(features[at + GAP])
+        features[at + SLOPE] = compand(block["seams"][side, 1, index], KNEE)
+        features[at + LINE] = block["lines"][side, index]
+        features[at + PLACE] = log2(index + 1) >> 1
+        features[at + IS_FIRST] = BIT * (index == 0)
+    features[SHORT_TERM], features[LONG_TERM] = block["recent"][0], block["recent"][1]
+    features[COUNT], features[RUN] = log2(block["count"] + 1) >> 1, log2(block["run"] + 1) >> 1
+    features[LIKE_FIRST], features[LIKE_SECOND] = abs(correlation[2]), abs(correlation[3])
     above, beside = block["guides"][0, y, x], block["guides"][1, y, x]
-    features[58] = above * block["agreement"][0] + beside * block["agreement"][1] >> 8
-    features[59] = (v << 8 >> block["tall"]) + (u << 8 >> block["wide"]) >> 1
+    features[LIKE_NEIGHBOURS] = above * correlation[0] + beside * correlation[1] >> 8
+    features[FREQUENCY] = (v << 8 >> block["tall"]) + (u << 8 >> block["wide"]) >> 1
 
 
 @inline
-def note(block: Block, v: int, u: int, level: int) -> None:
+def record_level(block: Block, v: int, u: int, level: int) -> None:
     """Take in the level that was coded at a frequency."""
     recent = block["recent"]
     value = 0
     y, x = v + MARGIN, u + MARGIN
     if level:
-        block["gaps"][0, u] -= level * (UNIT if v else UNIT * 181 >> 8)
-        block["gaps"][1, v] -= level * (UNIT if u else UNIT * 181 >> 8)
+        block["gaps"][0, u] -= level * (UNIT if v else ROOT_HALF)
+        block["gaps"][1, v] -= level * (UNIT if u else ROOT_HALF)
         value = block["own"][y, x] = compand(level * UNIT, KNEE)
         for guide in range(GUIDES):
             product = value * block["guides"][guide, y, x]
-            block["accord"][guide, 0] += product
-            block["accord"][guide, 1] += abs(product)
-            _agree(block, guide)
+            block["products"][guide, 0] += product
+            block["products"][guide, 1] += abs(product)
+            _correlate(block, guide)
     block["count"] += level != 0
     block["run"] = 0 if level else block["run"] + 1
     block["lines"][0, u] += abs(value) - block["lines"][0, u] >> 2

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from segpipe.arrays import Ints
-from segpipe.coding.network import LANES, Layer
+from segpipe_plugins.codecs.entropy.network import LANES, Layer
 
 UNIT = 64  # Planes and coefficients are integers, in this fraction of the quantiser's step.
 CELL = 4  # The least side of a block. A side of *size* s is CELL << s.

@@ -1,36 +1,30 @@
 """From colours to planes in steps, and through their streams back again."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from segpipe import parallel
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.coding.arithmetic import Coder
-from segpipe.coding.distortion import squared_error
-from segpipe.coding.tiles import Tile, tiles
+from segpipe.coding import Tile, squared_error, tile_slices
 from segpipe.jit import kernel
-from segpipe_plugins.codecs.expert import Expert
-from segpipe_plugins.codecs.method import (
-    Draft,
-    Meter,
-    Streams,
-    code_bounded,
-    code_edition,
-    finish,
-    readers,
-)
+from segpipe_plugins.codecs.entropy.context import ContextModel
+from segpipe_plugins.codecs.method import Bitstream, Coded, Draft, Method, Streams, read_tiles
+from segpipe_plugins.codecs.survey import Survey, sample_rows
 from segpipe_plugins.codecs.transform.blocks import BIT_WORTH, code_blocks
-from segpipe_plugins.codecs.transform.dct import CELL, ROOT, SIZES, UNIT
+from segpipe_plugins.codecs.transform.dct import ROOT, SIZES, UNIT
 from segpipe_plugins.codecs.transform.partition import choose_splits, transformed
 from segpipe_plugins.codecs.transform.restore import FINENESS, corrections
-from segpipe_plugins.codecs.transform.shapes import TALL, WIDE, code_shapes
+from segpipe_plugins.codecs.transform.shapes import Canvas, code_shapes
 
 # The header's numbers are integers, in these fractions of one.
 STEP_UNIT, AXIS_UNIT, GAIN_UNIT = 256, 64, 8
-COARSEST_STEP = 1000.0  # On a 0 to 255 scale. With one finer than 1, planes would not fit 16 bits.
+SHIFT = (STEP_UNIT * AXIS_UNIT * GAIN_UNIT * UNIT * FINENESS).bit_length() - 1
+COARSEST_STEP = 1000.0  # Of 255. With a step finer than 1, planes would not fit 16 bits.
 SAME_SHAPES = 1.12  # The shapes chosen at one step serve for those within this factor of it.
-SAMPLE = 50_000  # Pixels that the axes are judged on.
+
+Logs = tuple[Ints | None, ...]  # The training logs of the shapes and of the levels.
 
 
 class Header(NamedTuple):
@@ -40,75 +34,49 @@ class Header(NamedTuple):
     gains: Ints  # For each plane: how much of the network's correction it takes.
 
 
-class Canvas(NamedTuple):
-    """The decoded planes, and what is known of their cells, padded to whole roots."""
+class TransformMethod(Method):
+    name = "transform"
 
-    planes: Ints
-    cells: Ints
-    size: tuple[int, int]
-
-    @classmethod
-    def blank(cls, height: int, width: int, count: int) -> "Canvas":
-        rows, columns = (-(-side // ROOT) * ROOT for side in (height, width))
-        cells = np.zeros((count, rows // CELL, columns // CELL, 3), np.int8)
-        return cls(np.zeros((count, rows, columns), np.int16), cells, (height, width))
-
-    def blank_tile(self, tile: Tile) -> "Canvas":
-        height, width = (min(s.stop, end) - s.start for s, end in zip(tile, self.size, strict=True))
-        return Canvas.blank(height, width, len(self.planes))
-
-    def paste(self, tile: Tile, part: "Canvas") -> None:
-        self.planes[:, *tile] = part.planes
-        self.cells[:, *(slice(s.start // CELL, s.stop // CELL) for s in tile)] = part.cells
-
-    def labels(self) -> Ints:
-        """The first plane's shapes."""
-        shapes = self.cells[0, ..., TALL] * SIZES + self.cells[0, ..., WIDE]
-        return shapes.repeat(CELL, 0).repeat(CELL, 1)[: self.size[0], : self.size[1]]
-
-
-class Encoder:
-    """Drafts one image at any lambda."""
-
-    def __init__(
-        self, colours: Array, unit: float, diaries: tuple[Ints | None, ...] = (None, None)
-    ) -> None:
-        self.colours, self.unit, self.diaries = colours, unit, diaries
-        self.tiles = tiles(colours.shape, ROOT)
-        self.means, self.axes = _principal_axes(colours)
+    def __init__(self, image: Survey, logs: Logs = (None, None)) -> None:
+        super().__init__(image)
+        self.tiles, self.logs = tile_slices(self.colours.shape, ROOT), logs
+        self.means, self.axes = _principal_axes(self.colours)
         self.splits: dict[tuple[int, int], tuple[int, list[Ints]]] = {}
 
-    def __call__(self, price: float) -> Draft:
+    @staticmethod
+    def suits(image: Survey, lambda_: float) -> bool:
+        return lambda_ < math.inf
+
+    def draft(self, lambda_: float) -> Draft:
         # The header's means are coarse, so 16-bit values may lie that much further from them.
         finest = min(self.unit + _mean_unit(self.colours) // 2 / 255, _mean_unit(self.colours))
-        size = np.clip((price * BIT_WORTH) ** -0.5 * self.unit, finest, COARSEST_STEP * self.unit)
+        size = np.clip((lambda_ * BIT_WORTH) ** -0.5 * self.unit, finest, COARSEST_STEP * self.unit)
         step = round(size * STEP_UNIT)
-        canvas, meters = self.quantise(step)
+        canvas, written = self.quantise(step)
         fixes = corrections(canvas.planes, canvas.cells)
         header = Header(step, self.means, self.axes, self._gains(step, canvas, fixes))
-        first = Meter.writing(0)
         decoded = np.empty(self.colours.shape, self.colours.dtype)
-        _code_header(first.coder, header)
-        first.book("models")
+        _code_header(first := Bitstream.writer(), header)
+        first.charge("models")
         _to_colours(header, canvas.planes, fixes, decoded)
         error = squared_error(self.colours, decoded) / self.unit**2
-        coded = finish([first, *meters], canvas._replace(planes=np.zeros(0, int)).labels)
-        return Draft("transform", error, lambda: coded)
+        coded = Coded.of([first, *written], canvas._replace(planes=np.zeros(0, int)).labels)
+        return Draft(type(self), error, lambda: coded)
 
-    def quantise(self, step: int) -> tuple[Canvas, list[Meter]]:
+    def quantise(self, step: int) -> tuple[Canvas, list[Bitstream]]:
         canvas = Canvas.blank(*self.colours.shape)
 
-        def encode(tile: Tile) -> Meter:
+        def encode(tile: Tile) -> Bitstream:
             part = canvas.blank_tile(tile)
             planes = self.planes(tile, step)
             before, splits = self.splits.get(corner := (tile[0].start, tile[1].start), (0, []))
             if not before / SAME_SHAPES < step < before * SAME_SHAPES:
                 splits = [choose_splits(plane, *part.size) for plane in planes]
                 self.splits[corner] = step, splits
-            meter = Meter.writing(planes.size)
-            _code_tile(meter, part, planes, splits, self.diaries)
+            stream = Bitstream.writer(planes.size)
+            _code_tile(stream, part, planes, splits, self.logs)
             canvas.paste(tile, part)
-            return meter
+            return stream
 
         return canvas, parallel.each(encode, self.tiles)
 
@@ -120,7 +88,7 @@ class Encoder:
         return np.pad(planes, [(0, 0), *((0, -side % ROOT) for side in colours.shape[:2])], "edge")
 
     def _gains(self, step: int, canvas: Canvas, fixes: Ints) -> Ints:
-        """By least squares, so that the network never makes a plane worse."""
+        """Fit them by least squares, so that the network never makes a plane worse."""
         sums = np.zeros((2, len(fixes)))
         for tile in self.tiles:
             errors = self.planes(tile, step) * UNIT - canvas.planes[:, *tile]
@@ -129,46 +97,40 @@ class Encoder:
         gains: Floats = np.rint(GAIN_UNIT * sums[0] / (sums[1] + 1))
         return gains.clip(0, 2 * GAIN_UNIT).astype(np.int64)
 
+    @staticmethod
+    def decode(streams: Streams, colours: Array) -> None:
+        canvas, zeros = Canvas.blank(*colours.shape), np.zeros(colours.shape[2], np.int64)
+        header = _code_header(Bitstream.reader(streams), Header(0, zeros, np.diag(zeros), zeros))
 
-def decode(streams: Streams, colours: Array) -> None:
-    canvas = Canvas.blank(*colours.shape)
-    spans = tiles(colours.shape, ROOT)
-    zeros = np.zeros(colours.shape[2], np.int64)
-    header = _code_header(readers(streams, 1)[0].coder, Header(0, zeros, np.diag(zeros), zeros))
+        def read(stream: Bitstream, tile: Tile) -> None:
+            part = canvas.blank_tile(tile)
+            splits = np.zeros((SIZES, SIZES, *part.cells.shape[1:3]), np.uint8)
+            _code_tile(stream, part, None, [splits] * len(zeros), (None, None))
+            canvas.paste(tile, part)
 
-    def read(job: tuple[Tile, Meter]) -> None:
-        part = canvas.blank_tile(job[0])
-        splits = np.zeros((SIZES, SIZES, *part.cells.shape[1:3]), np.uint8)
-        _code_tile(job[1], part, None, [splits] * len(zeros), (None, None))
-        canvas.paste(job[0], part)
-
-    parallel.each(read, zip(spans, readers(streams, len(spans)), strict=True))
-    _to_colours(header, canvas.planes, corrections(canvas.planes, canvas.cells), colours)
+        read_tiles(streams, tile_slices(colours.shape, ROOT), read)
+        _to_colours(header, canvas.planes, corrections(canvas.planes, canvas.cells), colours)
 
 
 def _code_tile(
-    meter: Meter,
-    part: Canvas,
-    planes: Floats | None,
-    splits: list[Ints],
-    diaries: tuple[Ints | None, ...],
+    stream: Bitstream, part: Canvas, planes: Floats | None, splits: list[Ints], logs: Logs
 ) -> None:
-    shapes = Expert.named("shapes", len(splits), diaries[0])
-    levels = Expert.named("levels", len(splits), diaries[1])
+    shapes = ContextModel.named("shapes", len(splits), logs[0])
+    levels = ContextModel.named("levels", len(splits), logs[1])
     for number, choices in enumerate(splits):
-        blocks = code_shapes(meter.coder, shapes, choices, part.cells, number, part.size)
-        meter.book("labels")
+        blocks = code_shapes(stream.coder, shapes, choices, part, number)
+        stream.charge("labels")
         spectra = np.zeros((0, 0), "f4") if planes is None else transformed(planes[number], blocks)
-        code_blocks(meter.coder, levels, blocks, spectra, *part[:2], number, part.size)
-        meter.book("data")
+        code_blocks(stream.coder, levels, blocks, spectra, part, number)
+        stream.charge("data")
 
 
-def _code_header(coder: Coder, header: Header) -> Header:
-    code_edition(coder)
-    step = code_bounded(coder, header.step, COARSEST_STEP * 257 * STEP_UNIT, "step")[0]
-    means = code_bounded(coder, header.means, 255, "mean")
-    axes = code_bounded(coder, header.axes + AXIS_UNIT, 2 * AXIS_UNIT, "axis") - AXIS_UNIT
-    gains = code_bounded(coder, header.gains, 2 * GAIN_UNIT, "gain")
+def _code_header(stream: Bitstream, header: Header) -> Header:
+    stream.code_edition()
+    step = stream.code_bounded(header.step, COARSEST_STEP * 257 * STEP_UNIT, "step")[0]
+    means = stream.code_bounded(header.means, 255, "mean")
+    axes = stream.code_bounded(header.axes + AXIS_UNIT, 2 * AXIS_UNIT, "axis") - AXIS_UNIT
+    gains = stream.code_bounded(header.gains, 2 * GAIN_UNIT, "gain")
     return Header(int(step), means, axes.reshape(len(means), -1), gains)
 
 
@@ -179,7 +141,7 @@ def _mean_unit(colours: Array) -> int:
 
 def _principal_axes(colours: Array) -> tuple[Ints, Ints]:
     """The mean, and the axes of the differences between neighbours, which are what takes bits."""
-    sample = colours[:: 1 + colours[..., 0].size // SAMPLE].astype(float)
+    sample = sample_rows(colours).astype(float)
     steps = (sample[:, 4:] - sample[:, :-4]).reshape(-1, colours.shape[2])
     axes = np.linalg.eigh(steps.T @ steps + np.ones((colours.shape[2],) * 2))[1][:, ::-1]
     axes *= np.where(axes[0] < 0, -AXIS_UNIT, AXIS_UNIT)
@@ -188,36 +150,24 @@ def _principal_axes(colours: Array) -> tuple[Ints, Ints]:
 
 
 def _to_colours(header: Header, planes: Ints, fixes: Ints, colours: Array) -> None:
-    shift = (STEP_UNIT * AXIS_UNIT * GAIN_UNIT * UNIT * FINENESS).bit_length() - 1
-    starts = (2 * header.means * _mean_unit(colours) + 1) << shift - 1
-    factors = header.axes * header.step
-    sums = np.empty(colours.shape[1], np.int64)
-    pixels = np.empty(colours.shape, np.uint16)
-    top = 255 * _mean_unit(colours)
-    _rotate(planes, fixes, header.gains, factors, starts, shift, top, sums, pixels)
+    header = header._replace(means=header.means * _mean_unit(colours))
+    sums, pixels = np.empty(colours.shape[1], np.int64), np.empty(colours.shape, np.uint16)
+    _rotate(header, planes, fixes, np.iinfo(colours.dtype).max, sums, pixels)
     colours[:] = pixels
 
 
 @kernel
-def _rotate(
-    planes: Ints,
-    fixes: Ints,
-    gains: Ints,
-    factors: Ints,
-    starts: Ints,
-    shift: int,
-    top: int,
-    sums: Ints,
-    pixels: Ints,
-) -> None:
+def _rotate(header: Header, planes: Ints, fixes: Ints, top: int, sums: Ints, pixels: Ints) -> None:
+    """Correct the planes and turn them into channels. The means are in the pixels' own values."""
     for y in range(len(pixels)):
         for channel in range(len(planes)):
+            start = (2 * header.means[channel] + 1) << SHIFT - 1
             for x in range(len(sums)):
-                sums[x] = starts[channel]
+                sums[x] = start
             for plane in range(len(planes)):
-                factor, gain = factors[channel, plane], gains[plane]
+                factor, gain = header.axes[channel, plane] * header.step, header.gains[plane]
                 for x in range(len(sums)):
                     fine = planes[plane, y, x] * (FINENESS * GAIN_UNIT) + fixes[plane, y, x] * gain
                     sums[x] += fine * factor
             for x in range(len(sums)):
-                pixels[y, x, channel] = min(max(sums[x] >> shift, 0), top)
+                pixels[y, x, channel] = min(max(sums[x] >> SHIFT, 0), top)

@@ -11,6 +11,7 @@ WHOLE, ACROSS, DOWN = range(3)  # A block is kept, or halved by a level cut, or 
 # would be dropped, and then what its bits are worth. A block adds its shape and its end.
 KNEE = 0.18
 BLOCK_COST = 0.5
+TIE_BREAK = 0.01  # Two trees can give the same blocks, and this keeps to one of them.
 
 _BASES = [
     np.ascontiguousarray(BASES[size, : CELL << size, : CELL << size] / 2**BASIS_BITS, np.float32)
@@ -34,8 +35,7 @@ def choose_splits(plane: Floats, height: int, width: int) -> Ints:
         if tall:
             options[ACROSS] = best[tall - 1, wide][::2] + best[tall - 1, wide][1::2]
         if wide:
-            # The same blocks can come of two trees, and this keeps to one of them.
-            options[DOWN] = best[tall, wide - 1][:, ::2] + best[tall, wide - 1][:, 1::2] + 0.01
+            options[DOWN] = best[tall, wide - 1][:, ::2] + best[tall, wide - 1][:, 1::2] + TIE_BREAK
         best[tall, wide] = options.min(axis=0)
         splits[tall, wide, :: 1 << tall, :: 1 << wide] = options.argmin(axis=0)
     return splits

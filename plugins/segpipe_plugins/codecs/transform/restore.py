@@ -7,15 +7,17 @@ import numpy as np
 
 from segpipe import parallel
 from segpipe.arrays import Ints
-from segpipe.coding.fixed import BIT, clamp
-from segpipe.coding.network import LANES, LINEAR, RECTIFIED, Layer, apply
 from segpipe.jit import int64, kernel
 from segpipe_plugins.codecs import priors
+from segpipe_plugins.codecs.entropy.fixed import BIT, clamp
+from segpipe_plugins.codecs.entropy.network import LANES, LINEAR, RECTIFIED, Layer, apply
 from segpipe_plugins.codecs.transform.shapes import FULLNESS, TALL, WIDE
 
 FINENESS = 16  # Corrections are in this fraction of the planes' unit.
 STRONGEST = 32 * BIT  # A larger difference between pixels looks no different.
 BAND = 128  # Rows of squares that are worked out together.
+# Each plane's features are five differences, and then these facts about the block.
+BLOCK_SIZES, BLOCK_EDGES, BLOCK_FULLNESS, PER_PLANE = 5, 7, 9, 10
 
 
 def corrections(planes: Ints, cells: Ints) -> Ints:
@@ -50,7 +52,7 @@ def describe(planes: Ints, cells: Ints, top: int, rows: int, margin: int) -> Int
 
 @kernel
 def _describe(planes: Ints, cells: Ints, top: int, left: int, features: Ints) -> None:
-    """For each plane: five differences that no offset changes, and five facts about the block."""
+    """It uses differences, so that adding a constant to a plane changes no feature."""
     last_row, last_column = planes.shape[1] // 2 - 1, planes.shape[2] // 2 - 1
     for row in range(features.shape[0]):
         y = min(max(top + row, 0), last_row)
@@ -59,26 +61,22 @@ def _describe(planes: Ints, cells: Ints, top: int, left: int, features: Ints) ->
             x = min(max(left + column, 0), last_column)
             beside = min(x + 1, last_column)
             for number in range(len(planes)):
-                plane, out = planes[number], features[row, column, 10 * number :]
+                plane, out = planes[number], features[row, column, PER_PLANE * number :]
                 a, b = int64(plane[2 * y, 2 * x]), int64(plane[2 * y, 2 * x + 1])
                 c, d = int64(plane[2 * y + 1, 2 * x]), int64(plane[2 * y + 1, 2 * x + 1])
                 right = plane[2 * y, 2 * beside] + plane[2 * y + 1, 2 * beside]
                 under = plane[2 * below, 2 * x] + plane[2 * below, 2 * x + 1]
-                differences = (
-                    a - b + c - d,
-                    a + b - c - d,
-                    a - b - c + d,
-                    right - b - d,
-                    under - c - d,
-                )
+                within = a - b + c - d, a + b - c - d, a - b - c + d
+                differences = *within, right - b - d, under - c - d
                 for index in range(5):
                     out[index] = clamp(4 * differences[index], STRONGEST)
                 cell = cells[number, y // 2, x // 2]
                 for side, place in (TALL, y), (WIDE, x):
                     last = (2 << cell[side]) - 1
-                    out[5 + side] = (cell[side] - 2) * BIT // 4
-                    out[7 + side] = BIT * (int64(place & last == 0) - int64(place & last == last))
-                out[9] = cell[FULLNESS] * 4
+                    out[BLOCK_SIZES + side] = (cell[side] - 2) * BIT // 4
+                    edge = int64(place & last == 0) - int64(place & last == last)
+                    out[BLOCK_EDGES + side] = BIT * edge
+                out[BLOCK_FULLNESS] = cell[FULLNESS] * 4
 
 
 @kernel

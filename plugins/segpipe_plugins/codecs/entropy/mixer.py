@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from segpipe.arrays import Array, Ints
-from segpipe.coding.arithmetic import ONE, Coder, code
-from segpipe.coding.fixed import BIT, CERTAIN, log2, logistic
-from segpipe.coding.network import LANES
+from segpipe.coding import ONE, Coder, code_bit
 from segpipe.jit import inline, int64
+from segpipe_plugins.codecs.entropy.fixed import BIT, CERTAIN, log2, logistic
+from segpipe_plugins.codecs.entropy.network import LANES
 
 WEIGHT_BITS = 20
-YOUTH = 32  # A set's learning rate has `eagerness` / (YOUTH + its uses) added to it.
+WARM_UP_USES = 32  # A set's learning rate has `warm_up` / (WARM_UP_USES + its uses) added to it.
 
 _STATE = np.dtype(
     [("inputs", np.int16, LANES)]
-    + [(name, np.int64) for name in ("rate", "eagerness", "counting", "cost")]
+    + [(name, np.int64) for name in ("rate", "warm_up", "counting", "cost")]
 )
 _SET = np.dtype([("weights", np.int32, LANES), ("uses", np.int64)])
 
@@ -31,10 +31,10 @@ class Mixer(NamedTuple):
     sets: Array
 
     @classmethod
-    def of(cls, weights: Ints, rate: int, eagerness: int = 0) -> "Mixer":
+    def of(cls, weights: Ints, rate: int, warm_up: int = 0) -> "Mixer":
         """Take (sets, LANES) first weights. Learning rates are in 1/65536."""
         mixer = cls(np.zeros(1, _STATE), np.zeros(len(weights), _SET))
-        mixer.state["rate"], mixer.state["eagerness"] = rate, eagerness
+        mixer.state["rate"], mixer.state["warm_up"] = rate, warm_up
         mixer.sets["weights"] = weights
         return mixer
 
@@ -55,10 +55,10 @@ def code_mixed(coder: Coder, mixer: Mixer, first: int, second: int, bit: int) ->
     if state["counting"]:
         state["cost"] += 16 * BIT - log2(probability if bit else ONE - probability)
         return bit
-    bit = code(coder, probability, bit)
+    bit = code_bit(coder, probability, bit)
     error = bit * (ONE - 1) - probability
     for chosen in one, other:
-        rate = state["rate"] + state["eagerness"] // (YOUTH + chosen["uses"])
+        rate = state["rate"] + state["warm_up"] // (WARM_UP_USES + chosen["uses"])
         chosen["uses"] += 1
         push = int64(np.int32(error * rate >> 4))
         for lane in range(LANES):

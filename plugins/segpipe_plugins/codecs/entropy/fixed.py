@@ -8,6 +8,7 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
+from segpipe.coding import ONE
 from segpipe.jit import inline, int64
 
 BIT = 256
@@ -32,7 +33,7 @@ _LOGISTIC = (np.where(_LOGITS < 0, _ODDS, CERTAIN) * CERTAIN // (CERTAIN + _ODDS
 
 @inline
 def log2(value: int) -> int:
-    """Of a positive number, from its nine leading digits. It is high by up to 2/256."""
+    """It reads a positive number's nine leading digits, and so is high by up to 2/256."""
     zeros = int64(leading_zeros(np.uint64(value)))
     digits = np.uint64(value) << np.uint64(zeros) >> np.uint64(55)
     return int64((63 - zeros) * BIT + _LOGARITHMS[digits & np.uint64(255)])
@@ -40,7 +41,7 @@ def log2(value: int) -> int:
 
 @inline
 def exp2(logarithm: int) -> int:
-    """For a logarithm from 0 to 32 bits."""
+    """The logarithm must be from 0 to 32 bits."""
     return int64(_POWERS[logarithm & 255] << (logarithm >> 8) >> 30)
 
 
@@ -50,6 +51,12 @@ def logistic(logit: int) -> int:
     place = min(max(logit, -_SURE), _SURE) + _SURE
     low, high = _LOGISTIC[np.uint64(place >> 3)], _LOGISTIC[np.uint64((place >> 3) + 1)]
     return int64(low + ((high - low) * (place & 7) >> 3))
+
+
+@inline
+def logit(probability: int) -> int:
+    """The logit of a probability that is in 1/ONE."""
+    return log2(probability) - log2(ONE - probability)
 
 
 @inline
