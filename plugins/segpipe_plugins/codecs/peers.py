@@ -15,8 +15,8 @@ from segpipe.files.images import decode_image, in_c_order
 from segpipe.files.picture import Picture
 
 _HELP = "The points of its curve, from 1 to 100. A higher quality gives a larger, truer file."
-Quality = Annotated[int, Field(ge=1, le=100)]
-Qualities = Annotated[tuple[Quality, ...], Field(min_length=1, description=_HELP)]
+_OnePoint = Annotated[int, Field(ge=1, le=100)]
+Qualities = Annotated[tuple[_OnePoint, ...], Field(min_length=1, description=_HELP)]
 
 
 class Peer(Codec):
