@@ -1,20 +1,24 @@
 """Tasks: turn an input into sites, and a solution into files and figures."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from segpipe.arrays import Array
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError
+from segpipe.files import disk
+from segpipe.files.blocks import Blocks, Labeller
 from segpipe.files.images import SUFFIXES
+from segpipe.files.ome_zarr import ZarrImage
 
 if TYPE_CHECKING:
     from segpipe.pipeline import Pipeline
 
 Row = dict[str, Any]
+Taken = TypeVar("Taken")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,32 @@ class Job:
     pipeline: "Pipeline"
     progress: Callable[[float], None]  # Tells the progress bar what share of the job is done.
     others: tuple[Path, ...] = ()  # The input's further views.
+    models: bytes | None = None  # What the task's `fit_batch` gave, if it has that step.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All the inputs of one point of the sweep."""
+
+    jobs: Sequence[Job]
+    pipeline: "Pipeline"
+
+    def each(self, function: Callable[[Job], Taken]) -> Iterator[Taken]:
+        """What a function takes from each input, one at a time.
+
+        An input on which it fails is passed over, since that input's own job says what is wrong.
+        If it fails on all of them, the first failure is raised.
+        """
+        first, failures = None, 0
+        for job in self.jobs:
+            try:
+                taken = function(job)
+            except Exception as error:
+                first, failures = first or error, failures + 1
+            else:
+                yield taken
+        if first and failures == len(self.jobs):
+            raise first
 
 
 @dataclass(frozen=True)
@@ -37,6 +67,16 @@ class Outcome:
     # The input and the result as 8-bit RGB, for the report and for comparing a sweep's points.
     pictures: tuple[Array, Array] | None = None
     energies: list[float] = field(default_factory=list)  # After each iteration, for the report.
+
+
+@dataclass(frozen=True)
+class Blockwise:
+    """How to label one Zarr image. Its functions are pickled, and may be closures."""
+
+    blocks: Blocks
+    label: Labeller  # Its labels are from 0 to 65535.
+    # Makes the job's other results from the finished labels.zarr and the sum of the counts.
+    finish: Callable[[ZarrImage, Array], Outcome]
 
 
 class Task(Plugin):
@@ -62,6 +102,22 @@ class Task(Plugin):
         """Which of the files in a folder are inputs."""
         return found
 
+    def fits_batch(self, pipeline: "Pipeline") -> bool:
+        """Whether a run calls `fit_batch` before its jobs."""
+        return False
+
+    def fit_batch(self, batch: Batch) -> bytes:
+        """What all the jobs share, as JSON. The run keeps it, and gives it to each as `models`."""
+        raise SegpipeError(f"task '{self.name}' needs the method fit_batch")
+
+    def works_in_blocks(self, pipeline: "Pipeline") -> bool:
+        """Whether a run calls `blockwise` for a Zarr image, in place of `run`."""
+        return False
+
+    def blockwise(self, job: Job) -> Blockwise:
+        """It is called again when a run resumes, and must then label as it did before."""
+        raise SegpipeError(f"task '{self.name}' needs the method blockwise")
+
     def apply(self, data: Any, pipeline: "Pipeline") -> Any:
         """The result for data in memory, which short functions such as `segpipe.segment` return."""
         raise SegpipeError(f"task '{self.name}' works on files; use segpipe.run")
@@ -73,4 +129,4 @@ class Task(Plugin):
 
 def beside(pattern: Path, source: Path) -> Path:
     """A path from a task's options, in which {stem} stands for the input's name."""
-    return Path(str(pattern).replace("{stem}", source.stem))
+    return Path(str(pattern).replace("{stem}", disk.stem(source)))

@@ -7,7 +7,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +22,33 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
 
 
+def suffix(path: Path) -> str:
+    """In lower case. That of a gzipped NIfTI file is both of its own."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
+def stem(path: Path) -> str:
+    """The name without its suffix, or without both of `a.nii.gz` and `a.ome.zarr`."""
+    is_double = path.name.lower().endswith((".nii.gz", ".ome.zarr"))
+    return Path(path.stem).stem if is_double else path.stem
+
+
 def write(path: Path, data: bytes) -> None:
     """Whole, or not at all."""
     temporary = path.with_name(f".segpipe-{os.getpid()}.part")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             temporary.write_bytes(data)
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise SegpipeError(f"cannot write {path}: {error.strerror}") from error
 

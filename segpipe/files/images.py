@@ -13,12 +13,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from segpipe.arrays import Array
 from segpipe.errors import SegpipeError
-from segpipe.files import disk, metadata, tiff
+from segpipe.files import disk, metadata, nifti, tiff
+from segpipe.files.ome_zarr import ZarrImage, is_zarr, open_zarr
 from segpipe.files.picture import APPEARANCE, EXIF, MOST_PIXELS, XMP, Picture
 
 SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif", ".jp2"}
-    | {".jfif", ".pbm", ".pgm", ".ppm", ".npy"}
+    | {".jfif", ".pbm", ".pgm", ".ppm", ".npy", ".nii", ".nii.gz", ".zarr"}
 )
 
 # Pillow refuses twice this, which by default is less than some phones' photographs.
@@ -55,12 +56,23 @@ def as_picture(image: Any) -> Picture:
     return Picture(pixels.astype(pixels.dtype.newbyteorder("="), copy=False), missing=missing)
 
 
+def open_image(path: Path, channel_axis: int | str | None = "auto") -> Picture | ZarrImage:
+    """Leave a Zarr image on the disk until its parts are asked for, and read any other.
+
+    `channel_axis` is for a Zarr array that does not name its axes.
+    """
+    return open_zarr(path, channel_axis) if is_zarr(path) else read_image(path)
+
+
 def read_image(path: Path) -> Picture:
+    if is_zarr(path):
+        return open_zarr(path).read()
     data = disk.read(path)
     try:
         return decode_image(data)
     except UnidentifiedImageError as error:
-        raise SegpipeError(f"{path} is not an image; use PNG, JPEG, TIFF, WebP or NPY") from error
+        kinds = "PNG, JPEG, TIFF, WebP, NIfTI, Zarr or NPY"
+        raise SegpipeError(f"{path} is not an image; use {kinds}") from error
     except Exception as error:  # Each decoder has its own ways of meeting a damaged file.
         raise SegpipeError(f"cannot read the image {path}: {error}") from error
 
@@ -70,6 +82,8 @@ def decode_image(data: bytes) -> Picture:
         return as_picture(disk.as_array(data))
     if data.startswith(tiff.STARTS):
         return tiff.read_tiff(data)
+    if nifti.version(data):
+        return nifti.read_nifti(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
@@ -139,6 +153,7 @@ def _from_pillow(image: Image.Image, data: bytes = b"") -> Picture:
         depth=depth,
         spacing=(1 / float(dots[1]), 1 / float(dots[0])) if all(dots) else None,
         unit="in" if all(dots) else None,
+        nominal=all(dots),
         metadata=found,
         # The second picture of a camera's JPEG is only a preview, or a map of depth or gain.
         more=getattr(image, "is_animated", False) and image.format != "MPO",

@@ -1,12 +1,14 @@
 """Pixels together with what they mean. Readers fill that in, and nothing later guesses."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from segpipe.arrays import Array, Bools
+from segpipe.errors import SegpipeError
 
 MOST_PIXELS = 1 << 28
 MOST_COLOUR_CHANNELS = 4
@@ -30,6 +32,24 @@ _UPRIGHT = {
 }
 
 LastChannel = Literal["alpha", "band", "unclear"]
+Spans = tuple[slice, ...]  # One for each axis but the channels'.
+
+
+class Georeference(NamedTuple):
+    """Where a GeoTIFF lies on a map."""
+
+    # Two rows that take (column, row, 1), from the image's top left corner, to the map's x and y.
+    # A file that has only control points has none.
+    transform: tuple[tuple[float, ...], ...] | None
+    epsg: int | None  # The code of the coordinate reference system, if it has one.
+    tags: tuple[tuple[Any, ...], ...]  # The file's own, which its labels are given.
+
+
+class Header(NamedTuple):
+    """What a NIfTI file or a Zarr folder says of its grid, which its labels repeat."""
+
+    suffix: str  # Of the labels.
+    content: Any
 
 
 @dataclass(frozen=True)
@@ -47,13 +67,26 @@ class Picture:
     unit: str | None = None  # Of the spacing.
     metadata: Mapping[str, bytes] = field(default_factory=dict)
     more: bool = False  # The file has further frames or pages, which are not here.
+    nominal: bool = False  # The spacing is only the dots to the inch of a print or a scanner.
+    georeference: Georeference | None = None
+    header: Header | None = None
 
     def __post_init__(self) -> None:
         if not self.axes:
-            object.__setattr__(self, "axes", _axes_of(self.pixels.shape))
+            object.__setattr__(self, "axes", axes_of(self.pixels.shape))
         if not self.last_channel:
             judged = _last_channel_of(self.pixels) if "C" in self.axes else "band"
             object.__setattr__(self, "last_channel", judged)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Without the channels."""
+        return self.pixels.shape[:-1] if "C" in self.axes else self.pixels.shape
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the spacing measures what is pictured."""
+        return self.spacing is not None and not self.nominal
 
     @property
     def has_alpha(self) -> bool:
@@ -69,6 +102,29 @@ class Picture:
         if alpha is None or "C" not in self.axes or self.pixels.shape[-1] == 1:
             return self
         return replace(self, last_channel="alpha" if alpha else "band")
+
+    def with_spacing(self, spacing: tuple[float, ...] | None, unit: str | None = None) -> "Picture":
+        """With the user's word on the spacing, if there is one. A calibration's unit stays."""
+        if spacing is None:
+            return self
+        unit = unit or (self.unit if self.calibrated else None)
+        return replace(self, spacing=tuple(spacing), unit=unit, nominal=False)
+
+    def crop(self, spans: Spans) -> "Picture":
+        """A view of a part, which is not placed as the file is. Steps widen its spacing."""
+        return self.with_crop(self.pixels[spans], spans)
+
+    def with_crop(self, pixels: Array, spans: Spans) -> "Picture":
+        """The same, for pixels that are read from elsewhere."""
+        steps = (span.step or 1 for span in spans)
+        return replace(
+            self,
+            pixels=pixels,
+            missing=None if self.missing is None else self.missing[spans],
+            spacing=self.spacing and tuple(map(math.prod, zip(self.spacing, steps, strict=True))),
+            georeference=None,
+            header=None,
+        )
 
     def stripped(self) -> "Picture":
         """Without EXIF and XMP, which may say where, when and by whom it was taken."""
@@ -92,7 +148,13 @@ class Picture:
         return replace(self, pixels=turned(self.pixels), missing=missing, spacing=spacing)
 
 
-def _axes_of(shape: tuple[int, ...]) -> str:
+def check_size(shape: tuple[int, ...]) -> None:
+    """Refuse to allocate what a file claims."""
+    if math.prod(shape) > MOST_COLOUR_CHANNELS * MOST_PIXELS:
+        raise SegpipeError(f"its shape {shape} is over the limit of 2^30 values")
+
+
+def axes_of(shape: tuple[int, ...]) -> str:
     if len(shape) == 2:
         return "YX"
     few = len(shape) in (3, 4) and shape[-1] <= MOST_COLOUR_CHANNELS

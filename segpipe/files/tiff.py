@@ -13,7 +13,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPageSeries
 from segpipe.arrays import Array, Bools
 from segpipe.errors import SegpipeError
 from segpipe.files.metadata import descriptions
-from segpipe.files.picture import MOST_PIXELS, XMP, Picture
+from segpipe.files.picture import XMP, Picture, check_size
+from segpipe.files.tiff_calibration import with_calibration
 
 STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 # A smaller page is a thumbnail if it has the image's proportions, within this share, or no side
@@ -22,7 +23,6 @@ SAME_PROPORTIONS, THUMBNAIL_SIDE = 0.05, 256
 
 _Tag = ExifTags.Base
 _DESCRIPTIVE_TAGS = _Tag.Make, _Tag.Model, _Tag.DateTime, _Tag.Artist, _Tag.Copyright
-_UNITS = {tifffile.RESUNIT.INCH: "in", tifffile.RESUNIT.CENTIMETER: "cm"}
 _YCBCR_DECODED = COMPRESSION.JPEG, COMPRESSION.OJPEG  # Their decoders give RGB.
 
 
@@ -33,8 +33,7 @@ def read_tiff(data: bytes) -> Picture:
             raise SegpipeError("it is cut short: its last page points to one more")
         parts, more = _image_series(file)
         page = parts[0].keyframe
-        if len(parts) * math.prod(parts[0].shape) > 4 * MOST_PIXELS:
-            raise SegpipeError(f"its shape {parts[0].shape} is over the limit of 2^30 values")
+        check_size((len(parts), *parts[0].shape) if parts[1:] else parts[0].shape)
         converted = _needs_converting(page)
         pixels, axes = _channels_last(
             *(_as_rgb(data, parts) if converted else _stored(parts)), page
@@ -42,10 +41,11 @@ def read_tiff(data: bytes) -> Picture:
         picture = Picture(pixels, None, axes, "band" if axes else None, more=more)
         if not converted:
             picture = _interpreted(picture, page, _mask(file, page, pixels.shape, axes), file)
-        spacing, unit = _spacing(file, page, "Z" in axes)
         metadata = descriptions(_exif(data, page), page.tags.valueof("XMP"))
-        picture = replace(picture, spacing=spacing, unit=unit, metadata=metadata)
-        return picture if converted else picture.upright(page.tags.valueof("Orientation"))
+        picture = with_calibration(replace(picture, metadata=metadata), file, page)
+        if converted or picture.georeference:  # A map's transform is of the pixels as stored.
+            return picture
+        return picture.upright(page.tags.valueof("Orientation"))
 
 
 def write_tiff(picture: Picture) -> bytes:
@@ -200,26 +200,6 @@ def _as_light(colours: Array, photometric: int, top: int) -> Array:
 def _typed(values: Array, dtype: Any, top: int) -> Array:
     whole = np.dtype(dtype).kind != "f"
     return np.asarray(np.rint(values).clip(0, top) if whole else values, dtype)
-
-
-def _spacing(
-    file: tifffile.TiffFile, page: Any, volume: bool
-) -> tuple[tuple[float, ...] | None, str | None]:
-    """From OME's description, or from the resolution with ImageJ's unit and depth of a slice."""
-    names = "ZYX" if volume else "YX"
-    if file.is_ome:
-        images = tifffile.xml2dict(file.ome_metadata or "")["OME"].get("Image", {})
-        stated = (images[0] if isinstance(images, list) else images).get("Pixels", {})
-        sizes = [stated.get(f"PhysicalSize{name}") for name in names]
-        unit = stated.get("PhysicalSizeXUnit", "µm")
-    else:
-        imagej = file.imagej_metadata or {}
-        across, down = (1 / each if each else None for each in page.resolution)
-        sizes = [imagej.get("spacing", 1.0 if imagej else None), down, across][-len(names) :]
-        unit = imagej.get("unit", _UNITS.get(page.resolutionunit))
-        unit = unit if "XResolution" in page.tags else None
-    known = unit and all(isinstance(size, int | float) and size for size in sizes)
-    return (tuple(abs(float(size)) for size in sizes), unit) if known else (None, None)
 
 
 def _exif(data: bytes, page: Any) -> bytes | None:

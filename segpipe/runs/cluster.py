@@ -2,13 +2,14 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 
 from segpipe.blame import cause
 from segpipe.errors import SegpipeError
-from segpipe.runs.parcel import Parcel, Result, perform
+from segpipe.runs.parcel import Result, Work, perform
 from segpipe.runs.workers import ONE_THREAD, Workers
 
 CONNECT_SECONDS = 10
@@ -37,9 +38,11 @@ def cluster(address: str, say: Callable[[str], None]) -> Iterator[Workers]:
         except (OSError, RuntimeError, CancelledError) as error:
             raise SegpipeError(lost) from error
 
-    def submit(parcel: Parcel) -> Future[Result]:
-        with connected():
-            future: Future[Result] = executor.submit(_perform_on_one_thread, parcel)
+    def submit(work: Work) -> Future[Result]:
+        with connected(), warnings.catch_warnings():
+            # Dask advises workers to read their own data, but they may share no disk.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            future: Future[Result] = executor.submit(_perform_on_one_thread, work)
         return future
 
     def room() -> int:
@@ -66,7 +69,7 @@ def cluster(address: str, say: Callable[[str], None]) -> Iterator[Workers]:
         yield Workers(submit, room, lost)
 
 
-def _perform_on_one_thread(parcel: Parcel) -> Result:
+def _perform_on_one_thread(work: Work) -> Result:
     """The limits stay on afterwards, since the worker may be doing other jobs meanwhile."""
     import cv2
     from threadpoolctl import threadpool_limits
@@ -74,4 +77,4 @@ def _perform_on_one_thread(parcel: Parcel) -> Result:
     os.environ.update(ONE_THREAD)  # For segpipe, and for libraries that are yet to be loaded.
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    return perform(parcel)
+    return perform(work)

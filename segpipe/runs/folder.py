@@ -5,6 +5,7 @@ any moment knows its own files, and never takes a job for done that is not.
 """
 
 import json
+import shutil
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
@@ -17,13 +18,14 @@ from filelock import FileLock, Timeout
 
 from segpipe.contracts.task import Row
 from segpipe.errors import SegpipeError
-from segpipe.files import disk
+from segpipe.files import disk, ome_zarr
 from segpipe.runs.parcel import digest
 from segpipe.runs.paths import relative
 
 CONFIG = "config.yaml"
 RESULTS = "results.csv"
 REPORT = "report.html"
+MODELS = "models.json"
 PLUGINS = "plugins"
 RECORDS = ".segpipe"
 VERSION = 2  # Version 1 has absolute paths, and neither `others` nor `checksum` in a record.
@@ -34,13 +36,14 @@ class Record:
     """Of one job; or of files that span the jobs, whose `place` then starts with a colon."""
 
     place: str  # The job's folder, within the run's.
-    files: list[str] = field(default_factory=list)  # Within the run's folder.
+    files: list[str] = field(default_factory=list)  # Within the run's folder; Zarr folders too.
     key: str = ""  # The parcel's, once all the files are written.
     input: str = ""  # Its path from the run's folder,
     others: list[str] = field(default_factory=list)  # and those of its further views.
     checksum: str = ""  # Of the views, by which they are known after a move.
     options: str = ""  # A digest of them,
     settings: str = ""  # and of those that the command line gave.
+    models: str = ""  # A digest of the batch's, which the job was given.
     rows: list[Row] = field(default_factory=list)
     message: str = ""
     energies: list[float] = field(default_factory=list)
@@ -95,25 +98,41 @@ class RunFolder:
 
     def is_done(self, place: str, key: str) -> bool:
         record = self.records.get(place, Record(place))
-        return record.key == key and all((self.path / name).is_file() for name in record.files)
+        return record.key == key and all((self.path / name).exists() for name in record.files)
 
-    def store(self, record: Record, files: Mapping[str, bytes]) -> None:
-        """Write the files, and remove those of the place's last record that they do not replace."""
-        for name in files:
-            if _is_outside(name):
-                raise SegpipeError(f"a task may not write {name}, which is outside its folder")
+    def unfinished(self, place: str) -> Path:
+        """A folder for what a job has made so far, which lasts until the job is stored."""
+        return self.path / RECORDS / f"{digest(place)}.unfinished"
+
+    def store(self, record: Record, files: Mapping[str, bytes | Path]) -> None:
+        """Write the files, and remove those of the place's last record that they do not replace.
+
+        A path is that of a finished Zarr folder, which is moved.
+        """
+        if outside := next(filter(_is_outside, files), None):
+            raise SegpipeError(f"a task may not write {outside}, which is outside its folder")
+        names = {_owned(name, record.place) for name in files}
+        for name in sorted(names):
             if name not in self._own and (self.path / name).exists():
                 raise SegpipeError(
                     f"{self.path / name} is not this run's; move it, or choose another folder"
                 )
         before = self.records.get(record.place, Record("")).files
-        self._note(replace(record, key="", files=sorted({*before, *files})))
-        self._own |= files.keys()
+        self._note(replace(record, key="", files=sorted({*before, *names})))
+        self._own |= names
+        for name in before:  # Zarr leaves out a chunk of zeros, so an older one would show.
+            if name.endswith(ome_zarr.SUFFIX):
+                shutil.rmtree(self.path / name, ignore_errors=True)
         for name, data in files.items():
-            disk.write(self.path / name, data)
-        for name in set(before) - files.keys():
+            if isinstance(data, Path):
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                data.replace(self.path / name)
+            else:
+                disk.write(self.path / name, data)
+        for name in set(before) - names:
             (self.path / name).unlink(missing_ok=True)
-        self._note(replace(record, files=sorted(files)))
+        self._note(replace(record, files=sorted(names)))
+        shutil.rmtree(self.unfinished(record.place), ignore_errors=True)
 
     def amend(self, record: Record) -> None:
         """Replace a place's record, and leave its files as they are."""
@@ -223,6 +242,12 @@ class RunFolder:
 
 def _place(record: Record) -> str:
     return record.place
+
+
+def _owned(name: str, place: str) -> str:
+    """A record lists a Zarr folder in a job's place as one file."""
+    within = name.find(f"{ome_zarr.SUFFIX}/", len(place)) if name.startswith(f"{place}/") else -1
+    return name if within < 0 else name[: within + len(ome_zarr.SUFFIX)]
 
 
 def _remove_if_empty(folder: Path) -> None:

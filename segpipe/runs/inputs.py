@@ -10,6 +10,8 @@ from segpipe.config.nodes import Node
 from segpipe.config.plan import Plan
 from segpipe.contracts.task import Task
 from segpipe.errors import SegpipeError
+from segpipe.files import disk
+from segpipe.files.ome_zarr import is_zarr
 from segpipe.runs.folder import is_run_folder
 
 LONGEST_NAME = 100
@@ -57,8 +59,11 @@ def _named(node: Node, task: Task) -> list[Path]:
 
 
 def expand(pattern: Path, task: Task) -> list[Path]:
-    """A file stands for itself. A folder or a glob passes over hidden files and other kinds."""
-    if pattern.is_file():
+    """A file or a Zarr folder stands for itself.
+
+    Any other folder, or a glob, passes over hidden files and other kinds.
+    """
+    if pattern.is_file() or (".zarr" in task.suffixes and is_zarr(pattern)):
         return [pattern]
     if pattern.is_dir():
         if any(map(is_run_folder, (pattern, *pattern.resolve().parents))):
@@ -73,7 +78,8 @@ def expand(pattern: Path, task: Task) -> list[Path]:
     else:
         raise SegpipeError(f"there is no file or folder {pattern}")
     suffixes = task.suffixes
-    files = sorted(path for path in found if path.suffix.lower() in suffixes and path.is_file())
+    suited = (path for path in found if disk.suffix(path) in suffixes)
+    files = sorted(path for path in suited if path.is_file() or is_zarr(path))
     if not files:
         raise SegpipeError(f"{pattern} has no file that ends in {', '.join(sorted(suffixes))}")
     return task.among(files)

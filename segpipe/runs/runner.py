@@ -1,8 +1,9 @@
 """Running every input under every point of a config, and writing the run's folder."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,11 @@ from segpipe.contracts.task import Row
 from segpipe.errors import SegpipeError
 from segpipe.runs import workers
 from segpipe.runs.batch import Batch, Listener
+from segpipe.runs.blockwise import in_blocks
 from segpipe.runs.cluster import cluster
 from segpipe.runs.folder import RunFolder
 from segpipe.runs.inputs import PathName, inputs_of
+from segpipe.runs.models import Models, batch_models
 from segpipe.runs.parcel import digest
 from segpipe.runs.paths import option_paths, without_folders
 from segpipe.runs.slots import Slot, blank_records, earlier_slots, points_of, slots_of
@@ -78,14 +81,19 @@ def execute(
     paths = inputs_of(plan, inputs)
     name = plan.first.task.name if isinstance(config, Mapping) else Path(config).stem
 
-    def connect() -> AbstractContextManager[workers.Workers]:
-        if scheduler:
-            return cluster(scheduler, listener.say)
-        if len(slots) == 1:
-            return workers.alone(
-                lambda share: listener.progress(share, 1), listener.on_start, may_fork
-            )
-        return workers.processes(min(jobs or parallel.cores(), len(slots)), listener.on_start)
+    @cache
+    def here() -> workers.Workers:
+        count = jobs or parallel.cores()
+        if not any(in_blocks(slot, plan) for slot in slots):
+            count = min(count, len(slots))
+            if len(slots) == 1:
+                progress = partial(_lone_progress, listener)
+                return pools.enter_context(workers.alone(progress, listener.on_start, may_fork))
+        return pools.enter_context(workers.processes(count, listener.on_start))
+
+    @cache
+    def anywhere() -> workers.Workers:
+        return pools.enter_context(cluster(scheduler, listener.say)) if scheduler else here()
 
     with RunFolder(Path(output) if output else None, name, identify(config, plan.first)) as folder:
         folder.refuse_inputs(path for views in paths for path in views)
@@ -96,8 +104,11 @@ def execute(
         listed = earlier_slots(points, slots, folder) + slots
         for point, pipeline in list(plan.pipelines.items())[:MOST_SHOWN]:
             listener.say(f"[{point}]\n{pipeline}" if point else str(pipeline))
-        batch = Batch(plan, listed, folder, listener, records)
-        batch.work(slots, connect)
+        with ExitStack() as pools:
+            models = batch_models(plan, points, listed, folder, here, listener.say)
+            listed = [s for s in listed if s.place in records or _agrees(s, folder, models)]
+            batch = Batch(plan, listed, folder, listener, records, models)
+            batch.work(slots, here, anywhere)
         errors = [(slot, error) for slot in slots if (error := records[slot.place].error)]
         result = Run(folder.path)
         # A lone job's refusal is a mistake on the command line, which leaves no folder.
@@ -113,6 +124,16 @@ def execute(
         more = f" ({len(errors)} of {len(slots)} jobs failed)" if len(slots) > 1 else ""
         raise SegpipeError(_failure(*errors[0]) + more)
     return result
+
+
+def _lone_progress(listener: Listener, share: float) -> None:
+    listener.progress(share, 1)
+
+
+def _agrees(earlier: Slot, folder: RunFolder, models: dict[str, Models]) -> bool:
+    """Whether an earlier command's job has labels that mean what this one's will."""
+    record, shared = folder.records[earlier.place], models[earlier.point]
+    return bool(record.error or shared.failure) or record.models == shared.digest()
 
 
 def _failure(slot: Slot, error: str) -> str:

@@ -11,9 +11,9 @@ from segpipe.config.validate import dump
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
 from segpipe.report.comparison import CURVES
-from segpipe.runs.folder import CONFIG, PLUGINS, REPORT, RESULTS, Record, RunFolder
+from segpipe.runs.folder import CONFIG, MODELS, PLUGINS, REPORT, RESULTS, Record, RunFolder
 from segpipe.runs.inputs import folder_names
-from segpipe.runs.parcel import digest
+from segpipe.runs.parcel import contents, digest
 from segpipe.runs.paths import relative, with_relative_paths
 
 
@@ -53,8 +53,8 @@ def slots_of(
     earlier = {_stem(record): record for record in folder.jobs()}
     stems = _earlier_stems(paths, earlier, folder)
     new = [number for number in range(len(paths)) if number not in stems]
-    reserved = CONFIG, RESULTS, REPORT, PLUGINS, CURVES, *map(str.lower, earlier)
-    stems |= zip(new, folder_names((paths[n][0].stem for n in new), reserved), strict=True)
+    reserved = CONFIG, RESULTS, REPORT, MODELS, PLUGINS, CURVES, *map(str.lower, earlier)
+    stems |= zip(new, folder_names((disk.stem(paths[n][0]) for n in new), reserved), strict=True)
     return [
         Slot(views, point.name, stems[number], str(PurePosixPath(stems[number], place)))
         for number, views in enumerate(paths)
@@ -98,7 +98,7 @@ def earlier_slots(points: dict[str, Point], slots: list[Slot], folder: RunFolder
             record = folder.records.get(str(PurePosixPath(stem, place)))
             if record and point.made(record):
                 views = folder.views(record)
-                if views[0].is_file() if record.error else record.key:
+                if views[0].exists() if record.error else record.key:
                     earlier.append(Slot(views, point.name, stem, record.place))
     return earlier
 
@@ -128,7 +128,7 @@ def _earlier_stems(
 
 def _checksum(views: tuple[Path, ...]) -> str:
     try:
-        return digest(*map(disk.read, views))
+        return digest(*map(contents, views))
     except SegpipeError:  # Its job reports that.
         return ""
 

@@ -7,15 +7,19 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from segpipe.blame import cause
+from segpipe.errors import SegpipeError
 from segpipe.parallel import THREADS
-from segpipe.runs.parcel import Parcel, Result, perform
+from segpipe.runs.parcel import Result, Work, perform
 
+Tag = TypeVar("Tag")
+
+POLL_SECONDS = 2  # How often the workers are asked after while no job ends.
 # Each worker has one thread, so results are the same however many workers there are.
 ONE_THREAD = dict.fromkeys(
     (THREADS, "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
@@ -23,10 +27,49 @@ ONE_THREAD = dict.fromkeys(
 
 
 class Workers(NamedTuple):
-    submit: Callable[[Parcel], Future[Result]]
+    submit: Callable[[Work], Future[Result]]
     # How many jobs may be under way, which bounds the memory that they hold.
     room: Callable[[], int]
     lost: str = "the workers are gone"  # What it means if a job is cancelled.
+
+
+Connect = Callable[[], Workers]  # Starts them when it is first called.
+
+
+def hand_out(
+    works: Iterable[tuple[Tag, Work]], connect: Connect, ended: Callable[[Tag, Result], None]
+) -> None:
+    """Take each piece of work only when there is room for it, and pass on results as they come."""
+    pending: dict[Future[Result], Tag] = {}
+
+    def collect(until_room: bool) -> None:
+        while pending:
+            try:
+                room = connect().room()
+            finally:  # What has come in is kept, even if the workers are gone.
+                pass_on_ended()
+            if not pending or (until_room and len(pending) < room):
+                break
+            done = wait(pending, POLL_SECONDS, FIRST_COMPLETED).done
+            pass_on_ended()
+            if any(future.cancelled() for future in done):
+                raise SegpipeError(connect().lost)
+
+    def pass_on_ended() -> None:
+        for future in [each for each in pending if each.done() and not each.cancelled()]:
+            error = future.exception()
+            ended(pending.pop(future), Result(error=cause(error)) if error else future.result())
+
+    for tag, work in works:
+        pending[connect().submit(work)] = tag
+        collect(until_room=True)
+    collect(until_room=False)
+
+
+def result_of(work: Work, connect: Connect) -> Result:
+    results: list[Result] = []
+    hand_out([(None, work)], connect, lambda _, result: results.append(result))
+    return results[0]
 
 
 @contextmanager
@@ -38,9 +81,9 @@ def alone(
     A fork spares it from importing everything again. That is safe only on Linux, and in a process
     where no library has threads at work, which `may_fork` vouches for.
     """
-    forks = may_fork and sys.platform == "linux" and threading.active_count() == 1
 
-    def in_new_process(parcel: Parcel) -> Result:
+    def in_new_process(work: Work) -> Result:
+        forks = may_fork and sys.platform == "linux" and threading.active_count() == 1
         context: Any = multiprocessing.get_context("fork") if forks else _fresh_interpreters()
         # The job's temporary files are this process's to remove, since that one may die.
         scratch = stack.enter_context(
@@ -48,7 +91,7 @@ def alone(
         )
         lifeline, held = map(stack.enter_context, multiprocessing.Pipe(duplex=False))
         receiver, sender = map(stack.enter_context, multiprocessing.Pipe(duplex=False))
-        arguments = parcel, sender, scratch, lifeline, held if forks else None, on_start
+        arguments = work, sender, scratch, lifeline, held if forks else None, on_start
         process = context.Process(target=_work_alone, args=arguments)
         process.start()
         stack.callback(process.join)
@@ -64,11 +107,11 @@ def alone(
                 return message
             progress(message)
 
-    def submit(parcel: Parcel) -> Future[Result]:
+    def submit(work: Work) -> Future[Result]:
         future: Future[Result] = Future()
         # A daemon, such as a worker of the caller's own pool, may not have children.
         in_place = multiprocessing.current_process().daemon
-        future.set_result(perform(parcel, progress) if in_place else in_new_process(parcel))
+        future.set_result(perform(work, progress) if in_place else in_new_process(work))
         return future
 
     with ExitStack() as stack:
@@ -85,10 +128,10 @@ def processes(count: int, on_start: Callable[[], None] | None) -> Iterator[Worke
         pools.append(ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=ONE_THREAD))
         return pools[-1]
 
-    def send(parcel: Parcel) -> Result:
+    def send(work: Work) -> Result:
         pool = idle.get()
         try:
-            result: Result = pool.submit(perform, parcel).result()
+            result: Result = pool.submit(perform, work).result()
         except BrokenExecutor as error:
             pool = new_pool()
             codes = str(error).partition("{")[2].partition("}")[0]
@@ -104,7 +147,7 @@ def processes(count: int, on_start: Callable[[], None] | None) -> Iterator[Worke
         idle.put(new_pool())
     threads = ThreadPoolExecutor(count)
     try:
-        yield Workers(lambda parcel: threads.submit(send, parcel), lambda: count + 1)
+        yield Workers(lambda work: threads.submit(send, work), lambda: count + 1)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for pool in pools:
@@ -131,7 +174,7 @@ def _exit_name(code: int) -> str:
 
 
 def _work_alone(
-    parcel: Parcel,
+    work: Work,
     sender: Any,
     scratch: str,
     lifeline: Any,
@@ -151,7 +194,7 @@ def _work_alone(
             sys.stdin = os.fdopen(0, closefd=False)
     tempfile.tempdir = scratch
     _start(lifeline, on_start)
-    result = perform(parcel, send)
+    result = perform(work, send)
     for stream in filter(None, (sys.stdout, sys.stderr)):  # The parent ends this process next.
         stream.flush()
     try:
