@@ -13,6 +13,7 @@ from segpipe.files import disk, nifti, ome_zarr, tiff_calibration
 from segpipe.files.blocks import Blocks
 from segpipe.files.images import encode_image, read_image
 from segpipe.files.picture import Header, Picture
+from segpipe.files.zarr_labels import label_files
 
 
 def encode_labels(stem: str, labels: Array, like: Picture | None = None) -> dict[str, bytes]:
@@ -36,7 +37,7 @@ def _in_kind(labels: Array, like: Picture) -> dict[str, bytes] | None:
     if suffix == ome_zarr.SUFFIX:
         layout = content if is_same_grid else ome_zarr.Layout(content.zarr_format)
         chunks = Blocks(Picture(labels, axes="ZYX"[-labels.ndim :])).sides
-        files = ome_zarr.label_files(labels, layout, chunks)
+        files = label_files(labels, layout, chunks)
         return {f"{suffix}/{name}": data for name, data in files.items()}
     if suffix == nifti.SUFFIX and is_same_grid:
         return {suffix: nifti.write_labels(labels, content)}

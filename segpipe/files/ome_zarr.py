@@ -1,4 +1,4 @@
-"""OME-Zarr images and plain Zarr arrays, which are read and written a part at a time."""
+"""OME-Zarr images and plain Zarr arrays, which are read a part at a time."""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +18,6 @@ SUFFIX = ".zarr"
 _MARKERS = "zarr.json", ".zarray", ".zgroup"
 _TYPES = {"space": "S", "time": "T", "channel": "C"}
 _NAMES = {"x": "S", "y": "S", "z": "S", "t": "T", "c": "C", "band": "C", "channel": "C"}
-_OME_VERSIONS = {2: "0.4", 3: "0.5"}  # For each version of Zarr.
 
 
 class Layout(NamedTuple):
@@ -121,55 +120,9 @@ def open_zarr(path: Path, channel_axis: int | str | None = "auto") -> ZarrImage:
     return ZarrImage(path, array, roles, blank)
 
 
-class ZarrLabels:
-    """A label image to be written in chunks, in the form and in the place of its input."""
-
-    def __init__(
-        self,
-        store: Any,
-        layout: Layout,
-        shape: tuple[int, ...],
-        chunks: tuple[int, ...],
-        dtype: Any,
-    ) -> None:
-        """`store` is a folder or a dictionary. Chunks that are there already stay."""
-        zarr, self._lead = _zarr(), (0,) * layout.is_lone_slice
-        one, form = (1,) * layout.is_lone_slice, layout.zarr_format
-        options: dict[str, Any] = {"shape": one + shape, "chunks": one + chunks, "dtype": dtype}
-        if layout.multiscale:
-            zarr.open_group(store, mode="a", zarr_format=form).attrs.put(_label_attributes(layout))
-            names = [axis["name"] for axis in layout.multiscale["axes"]]
-            options["path"] = "0"
-            options |= {"dimension_names": names} if form == 3 else {"dimension_separator": "/"}
-        elif form == 3:
-            options["dimension_names"] = list("zyx"[-len(one + shape) :])
-        else:
-            options["attributes"] = {"_ARRAY_DIMENSIONS": list("zyx"[-len(one + shape) :])}
-        self._array = zarr.open_array(store, mode="a", zarr_format=form, fill_value=0, **options)
-
-    def write(self, spans: Spans, labels: Array) -> None:
-        self._array[*self._lead, *spans] = labels
-
-
-def label_files(labels: Array, layout: Layout, chunks: tuple[int, ...]) -> dict[str, bytes]:
-    """The files of a label image, by their paths within its folder."""
-    store: dict[str, Any] = {}
-    written = ZarrLabels(store, layout, labels.shape, chunks, labels.dtype)
-    written.write((slice(None),) * labels.ndim, labels)
-    return {name: buffer.to_bytes() for name, buffer in store.items()}
-
-
-def _label_attributes(layout: Layout) -> dict[str, Any]:
-    assert layout.multiscale is not None
-    version = {"version": _OME_VERSIONS[layout.zarr_format]}
-    if layout.zarr_format == 2:
-        return {"multiscales": [layout.multiscale | version], "image-label": version}
-    return {"ome": version | {"multiscales": [layout.multiscale], "image-label": {}}}
-
-
 def _finest_level(path: Path) -> tuple[Any, Any, bool]:
     """Its array, OME's description if there is one, and whether the folder has further images."""
-    zarr, more = _zarr(), False
+    zarr, more = import_zarr(), False
     if not any((path / name).is_file() for name in _MARKERS):
         raise SegpipeError(f"it is no Zarr folder, since it has none of {', '.join(_MARKERS)}")
     node = zarr.open(path, mode="r")
@@ -188,9 +141,6 @@ def _finest_level(path: Path) -> tuple[Any, Any, bool]:
 def _check(array: Any) -> None:
     if array.dtype.kind not in "biuf" or array.ndim < 2 or not all(array.shape):
         raise SegpipeError(f"it has shape {array.shape} and type {array.dtype}, as no image does")
-    # numcodecs offers it for any array, and unpickling runs whatever code the file holds.
-    if "pickle" in repr((array.filters, array.compressors)).lower():
-        raise SegpipeError("its chunks are pickled, which could run code")
     check_size(array.chunks)
 
 
@@ -256,7 +206,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise SegpipeError(f"cannot read the image {path}: {error}") from error
 
 
-def _zarr() -> Any:
+def import_zarr() -> Any:
     try:
         import zarr
     except ImportError as error:

@@ -21,7 +21,8 @@ from segpipe.contracts.task import Job
 from segpipe.errors import SegpipeError
 from segpipe.files import disk
 from segpipe.files.blocks import Block, Blocks, Index, Labeller, label_core
-from segpipe.files.ome_zarr import ZarrLabels, is_zarr, open_zarr
+from segpipe.files.ome_zarr import is_zarr, open_zarr
+from segpipe.files.zarr_labels import ZarrLabels
 from segpipe.runs.parcel import Call, Parcel, Progress, Result
 from segpipe.runs.slots import Slot
 from segpipe.runs.workers import Connect, hand_out, result_of
