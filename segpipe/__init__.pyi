@@ -47,3 +47,4 @@ from .runs.inputs import folder_names as folder_names
 from .runs.runner import Run as Run, run as run
 from .shapes.shape import Shape as Shape
 from .sites import Sites as Sites, in_order as in_order
+from .contracts.task import Batch as Batch, Blockwise as Blockwise

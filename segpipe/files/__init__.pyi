@@ -15,3 +15,6 @@ from .points import (
     as_points as as_points,
     encode_ply as encode_ply,
 )
+from .blocks import Block as Block, Blocks as Blocks
+from .images import open_image as open_image
+from .ome_zarr import ZarrImage as ZarrImage
