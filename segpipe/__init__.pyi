@@ -27,7 +27,14 @@ from .contracts.regularizer import (
 )
 from .contracts.solver import Solution as Solution, Solver as Solver
 from .contracts.tangent_term import TangentTerm as TangentTerm
-from .contracts.task import Job as Job, Outcome as Outcome, Row as Row, Task as Task
+from .contracts.task import (
+    Batch as Batch,
+    Blockwise as Blockwise,
+    Job as Job,
+    Outcome as Outcome,
+    Row as Row,
+    Task as Task,
+)
 from .energy import Energy as Energy
 from .errors import SegpipeError as SegpipeError
 from .files.picture import Picture as Picture
@@ -47,4 +54,3 @@ from .runs.inputs import folder_names as folder_names
 from .runs.runner import Run as Run, run as run
 from .shapes.shape import Shape as Shape
 from .sites import Sites as Sites, in_order as in_order
-from .contracts.task import Batch as Batch, Blockwise as Blockwise

@@ -28,7 +28,7 @@ ARRAY_OPTIONS = "mask", "truth", "layers"  # In a config, these name files.
 @blaming()
 def segment(
     image: Any, config: Source = "segment", seed: int | None = None, **options: Any
-) -> "Segmentation":
+) -> Segmentation:
     """Segment an array, a Pillow image or a file.
 
     `options` are those of the `segment` task, such as `detail=2` or `layers={"depth": array}`, or
@@ -41,7 +41,7 @@ def segment(
 @blaming()
 def prepare(
     image: Any, config: Source = "segment", seed: int | None = None, **options: Any
-) -> "Prepared":
+) -> Prepared:
     """Build the energy as `segment` does, once, so that it can be solved at several scales."""
     pipeline = _for_task("segment", config, seed, options)
     return cast("Prepared", pipeline.task.prepare(image, pipeline))
@@ -50,15 +50,15 @@ def prepare(
 @overload
 def fit(
     points: Any, config: Literal["curves", "surfaces"], seed: int | None = None, **options: Any
-) -> "Smoothing": ...
+) -> Smoothing: ...
 @overload
 def fit(
     points: Any, config: Source = "lines", seed: int | None = None, **options: Any
-) -> "Fitting": ...
+) -> Fitting: ...
 @blaming()
 def fit(
     points: Any, config: Source = "lines", seed: int | None = None, **options: Any
-) -> "Fitting | Smoothing":
+) -> Fitting | Smoothing:
     """Fit models to rows of coordinates, a file of them, an image's edges, or a tuple of two views.
 
     `options` are those of the `fit` task, such as `truth=labels`, or any that `--set` takes.
@@ -76,7 +76,7 @@ def stereo(
     config: Source = "stereo",
     seed: int | None = None,
     **options: Any,
-) -> "Depth":
+) -> Depth:
     """The disparities of a rectified pair's left view. Their range is estimated unless it is given.
 
     `options` are those of the `stereo` task, such as `truth=array`, or any that `--set` takes.

@@ -44,7 +44,7 @@ class Energy:
     _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, sites: Sites, term: DataTerm, regularizers: Sequence[Regularizer]) -> "Energy":
+    def of(cls, sites: Sites, term: DataTerm, regularizers: Sequence[Regularizer]) -> Energy:
         """The energy of a term that has been through `prepare`."""
         evaluator = evaluator_of(term, term.samples(sites))
         pairwise, between_tangents = Pairwise.each(sites, regularizers), []
@@ -61,7 +61,7 @@ class Energy:
             _between_tangents=between_tangents,
         )
 
-    def with_term(self, term: DataTerm) -> "Energy":
+    def with_term(self, term: DataTerm) -> Energy:
         """The same regularizers on the same sites, not coarsened, with another data term."""
         return replace(self, evaluator=evaluator_of(term, term.samples(self.sites)), _memo={})
 
@@ -94,21 +94,21 @@ class Energy:
     def __len__(self) -> int:
         return len(self.graph.first) - 1
 
-    def scaled(self, factor: float) -> "Energy":
+    def scaled(self, factor: float) -> Energy:
         """The same energy with its regularizers so many times stronger."""
         if factor == 1:
             return self
         graph = self.graph._replace(weights=self.graph.weights * factor)
         return replace(self, graph=graph, strength=self.strength * factor)
 
-    def coarsen(self, cells: Ints) -> "Energy":
+    def coarsen(self, cells: Ints) -> Energy:
         """The same energy, for labellings that agree within each of these sets of present cells."""
         graph = self.graph.contracted(cells, int(cells.max()) + 1)
         costs = None if self.site_costs is None else groups.by_label(cells) @ self.site_costs
         evaluator = self.evaluator.coarsened(cells)
         return replace(self, graph=graph, evaluator=evaluator, site_costs=costs, _memo={})
 
-    def for_cells_only(self) -> "Energy":
+    def for_cells_only(self) -> Energy:
         """The same, but quicker to coarsen; `of_sites` and `of_cells` may no longer work."""
         return replace(self, evaluator=self.evaluator.for_cells_only())
 

@@ -14,36 +14,36 @@ hookimpl = pluggy.HookimplMarker("segpipe")
 
 
 @hookspec
-def segpipe_features() -> "Sequence[type[Feature]]":
+def segpipe_features() -> Sequence[type[Feature]]:
     """Features turn an image into other values for each pixel."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_data_terms() -> "Sequence[type[DataTerm]]":
+def segpipe_data_terms() -> Sequence[type[DataTerm]]:
     """Data terms fit a model to weighted samples, and give each sample its cost."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_regularizers() -> "Sequence[type[Regularizer]]":
+def segpipe_regularizers() -> Sequence[type[Regularizer]]:
     """Regularizers add pairwise costs or label costs."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_solvers() -> "Sequence[type[Solver]]":
+def segpipe_solvers() -> Sequence[type[Solver]]:
     """Solvers find models and labels."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_codecs() -> "Sequence[type[Codec]]":
+def segpipe_codecs() -> Sequence[type[Codec]]:
     """Codecs turn an image into bytes and back."""
     raise NotImplementedError
 
 
 @hookspec
-def segpipe_tasks() -> "Sequence[type[Task]]":
+def segpipe_tasks() -> Sequence[type[Task]]:
     """Tasks turn an input into sites, and a solution into files and figures."""
     raise NotImplementedError

@@ -24,7 +24,7 @@ def threads() -> int:
     return min(int(os.environ.get(THREADS, 0)) or cores(), MOST_THREADS)
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def each[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The function's result for each item, in order, worked out on the job's threads."""
     items = list(items)
     count = min(len(items), threads())

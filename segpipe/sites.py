@@ -43,7 +43,7 @@ class Sites:
         spacing: Sequence[float] | None = None,
         working_size: float = math.inf,
         sharpen: bool = False,
-    ) -> "Sites":
+    ) -> Sites:
         """A (..., channels) image, reduced together with all else to `working_size` pixels."""
         stack = Layers(image, mask, layers or {}, working_size, sharpen)
         small = stack["image"]
@@ -53,7 +53,7 @@ class Sites:
         return cls(samples, small, stack.mask, spacing, stack)
 
     @classmethod
-    def of_points(cls, points: Floats, places: Floats | None = None) -> "Sites":
+    def of_points(cls, points: Floats, places: Floats | None = None) -> Sites:
         """(points, coordinates) samples, whose neighbours are found by their `places` if given."""
         return cls(points, _places=places)
 

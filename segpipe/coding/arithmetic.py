@@ -32,11 +32,11 @@ class Coder(NamedTuple):
     data: Array
 
     @classmethod
-    def encoder(cls, most_bytes: int) -> "Coder":
+    def encoder(cls, most_bytes: int) -> Coder:
         return cls(np.array([(0, 0, _TOP, 0, 0)], _STATE), np.empty(most_bytes + 4, np.uint8))
 
     @classmethod
-    def decoder(cls, data: bytes) -> "Coder":
+    def decoder(cls, data: bytes) -> Coder:
         value = int.from_bytes(data[:4].ljust(4, b"\0"))
         return cls(np.array([(1, 0, _TOP, value, 0)], _STATE), np.frombuffer(data, np.uint8).copy())
 

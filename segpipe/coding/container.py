@@ -40,7 +40,7 @@ class Container:
     extra_band: bool = False  # A second or fourth channel is data, and not alpha.
 
     @classmethod
-    def holding(cls, picture: Picture, codec: str, streams: list[bytes]) -> "Container":
+    def holding(cls, picture: Picture, codec: str, streams: list[bytes]) -> Container:
         pixels = storable_pixels(picture)
         height, width, channels = pixels.shape
         header = codec, height, width, channels, 8 * pixels.itemsize
@@ -72,7 +72,7 @@ class Container:
         return body + zlib.crc32(body).to_bytes(4)
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Container":
+    def unpack(cls, data: bytes) -> Container:
         if not data.startswith(MAGIC):
             raise SegpipeError("this is not a .sgp file")
         if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:]):

@@ -28,7 +28,7 @@ def load(source: Source) -> Node:
     return _extended(from_file(path), (path.resolve(),))
 
 
-def identify(source: Source, pipeline: "Pipeline") -> str | Path:
+def identify(source: Source, pipeline: Pipeline) -> str | Path:
     """What stays the same when a config's options are edited."""
     if isinstance(source, Mapping):
         return " + ".join(plugin.name for plugin in pipeline.plugins())

@@ -42,7 +42,7 @@ class Node:
     def error(self, message: object) -> SegpipeError:
         return SegpipeError(f"{self.where}: {message}")
 
-    def holding(self, value: Any) -> "Node":
+    def holding(self, value: Any) -> Node:
         return replace(self, value=value, text=None)
 
     def plain(self) -> Any:
@@ -53,12 +53,12 @@ class Node:
             return [node.plain() for node in self.value]
         return self.value
 
-    def mapping(self, what: str) -> dict[str, "Node"]:
+    def mapping(self, what: str) -> dict[str, Node]:
         if not isinstance(self.value, dict):
             raise self.error(f"{what} must be a mapping of `name: value`, not {self.plain()!r}")
         return dict(self.value)
 
-    def each(self) -> list["Node"]:
+    def each(self) -> list[Node]:
         """The items of a list; anything else is a list of one, or of none if it is empty."""
         if isinstance(self.value, list):
             return self.value

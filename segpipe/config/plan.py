@@ -29,7 +29,7 @@ class Plan:
     pipelines: dict[str, Pipeline]  # By the name of their point; with no sweep, one named "".
 
     @classmethod
-    def of(cls, source: layers.Source, settings: Iterable[tuple[str, Node]] = ()) -> "Plan":
+    def of(cls, source: layers.Source, settings: Iterable[tuple[str, Node]] = ()) -> Plan:
         config = layers.load(source)
         for key, value in settings:
             config = layers.assign(config, key, value)

@@ -120,7 +120,7 @@ def _section(section: Node, key: str, registry: Registry, used: Used) -> tuple[A
     return tuple(plugins)
 
 
-def _instance(plugin: type[P], options: Node, used: Used) -> P:
+def _instance[P: Plugin](plugin: type[P], options: Node, used: Used) -> P:
     given = options.mapping(f"the options of '{plugin.name}'")
     try:
         instance = _validated(plugin, options, used)
@@ -140,7 +140,7 @@ def _instance(plugin: type[P], options: Node, used: Used) -> P:
     return instance.model_copy(update=written)
 
 
-def _validated(plugin: type[P], options: Node, used: Used) -> P:
+def _validated[P: Plugin](plugin: type[P], options: Node, used: Used) -> P:
     """An option that takes a path gets it as written, even if it is like a number."""
     values = options.plain()
     try:

@@ -52,13 +52,13 @@ class Codec(Plugin):
         """The points of its rate-distortion curve."""
 
     @abstractmethod
-    def encode(self, picture: Picture, setting: float | None, pipeline: "Pipeline") -> Encoded:
+    def encode(self, picture: Picture, setting: float | None, pipeline: Pipeline) -> Encoded:
         """Compress an 8-bit or 16-bit picture. A setting of None asks for no loss."""
 
     @abstractmethod
     def decode(self, data: bytes) -> Picture: ...
 
-    def meet(self, picture: Picture, quality: Quality, pipeline: "Pipeline") -> Encoded:
+    def meet(self, picture: Picture, quality: Quality, pipeline: Pipeline) -> Encoded:
         """Encode to a PSNR floor or a rate ceiling too, by trying settings within `limits`."""
         if not (quality.psnr or quality.bpp):
             return self.encode(picture, quality.setting, pipeline)

@@ -43,7 +43,7 @@ class DataTerm(Plugin):
         """The samples that this term fits and evaluates."""
         return sites.features(self.features)
 
-    def prepare(self, sites: Sites, rng: np.random.Generator) -> "DataTerm":
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> DataTerm:
         """The term to use on this input, after a look at all of it.
 
         Leave `self` as it is: return `self.model_copy()`, with what you found in typed attributes

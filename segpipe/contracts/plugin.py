@@ -18,7 +18,7 @@ def meanings(options: type[BaseModel]) -> dict[str, str]:
             continue
         try:
             (definition,) = ast.parse(textwrap.dedent(inspect.getsource(owner))).body
-        except (OSError, TypeError):  # It has no file, as in a notebook.
+        except OSError, TypeError:  # It has no file, as in a notebook.
             continue
         for pair in pairwise(getattr(definition, "body", [])):
             match pair:

@@ -26,7 +26,7 @@ class Job:
     """One input under one point of the sweep."""
 
     input: Path
-    pipeline: "Pipeline"
+    pipeline: Pipeline
     progress: Callable[[float], None]  # Tells the progress bar what share of the job is done.
     others: tuple[Path, ...] = ()  # The input's further views.
     models: bytes | None = None  # What the task's `fit_batch` gave, if it has that step.
@@ -37,7 +37,7 @@ class Batch:
     """All the inputs of one point of the sweep."""
 
     jobs: Sequence[Job]
-    pipeline: "Pipeline"
+    pipeline: Pipeline
 
     def each[Taken](self, function: Callable[[Job], Taken]) -> Iterator[Taken]:
         """What a function takes from each input, one at a time.
@@ -98,7 +98,7 @@ class Task(Plugin):
         """The layers that it gives its sites, which other plugins' options may then name."""
         return []
 
-    def views(self, pipeline: "Pipeline", path: Path) -> int:
+    def views(self, pipeline: Pipeline, path: Path) -> int:
         """How many files like this one make one input."""
         return 1
 
@@ -106,7 +106,7 @@ class Task(Plugin):
         """Which of the files in a folder are inputs."""
         return found
 
-    def fits_batch(self, pipeline: "Pipeline") -> bool:
+    def fits_batch(self, pipeline: Pipeline) -> bool:
         """Whether a run calls `fit_batch` before its jobs."""
         return False
 
@@ -114,7 +114,7 @@ class Task(Plugin):
         """What all the jobs share, as JSON. The run keeps it, and gives it to each as `models`."""
         raise SegpipeError(f"task '{self.name}' needs the method fit_batch")
 
-    def works_in_blocks(self, pipeline: "Pipeline") -> bool:
+    def works_in_blocks(self, pipeline: Pipeline) -> bool:
         """Whether a run calls `blockwise` for a Zarr image, in place of `run`."""
         return False
 
@@ -122,11 +122,11 @@ class Task(Plugin):
         """It is called again when a run resumes, and must then label as it did before."""
         raise SegpipeError(f"task '{self.name}' needs the method blockwise")
 
-    def apply(self, data: Any, pipeline: "Pipeline") -> Any:
+    def apply(self, data: Any, pipeline: Pipeline) -> Any:
         """The result for data in memory, which short functions such as `segpipe.segment` return."""
         raise SegpipeError(f"task '{self.name}' works on files; use segpipe.run")
 
-    def prepare(self, data: Any, pipeline: "Pipeline") -> Any:
+    def prepare(self, data: Any, pipeline: Pipeline) -> Any:
         """What `segpipe.prepare` returns: a problem that can be solved again."""
         raise SegpipeError(f"task '{self.name}' cannot prepare a problem to solve again")
 

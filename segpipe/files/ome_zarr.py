@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segpipe.arrays import Array
 from segpipe.errors import SegpipeError
 from segpipe.files import units
 from segpipe.files.picture import MOST_PIXELS, Header, Picture, Spans, axes_of, check_size

@@ -97,24 +97,24 @@ class Picture:
         """Whether a format that takes a second or fourth channel for alpha would misread it."""
         return "C" in self.axes and self.pixels.shape[-1] in (2, 4) and not self.has_alpha
 
-    def with_alpha(self, alpha: bool | None) -> "Picture":
+    def with_alpha(self, alpha: bool | None) -> Picture:
         """With the user's word on whether the last channel is alpha, if there is one."""
         if alpha is None or "C" not in self.axes or self.pixels.shape[-1] == 1:
             return self
         return replace(self, last_channel="alpha" if alpha else "band")
 
-    def with_spacing(self, spacing: tuple[float, ...] | None, unit: str | None = None) -> "Picture":
+    def with_spacing(self, spacing: tuple[float, ...] | None, unit: str | None = None) -> Picture:
         """With the user's word on the spacing, if there is one. A calibration's unit stays."""
         if spacing is None:
             return self
         unit = unit or (self.unit if self.calibrated else None)
         return replace(self, spacing=tuple(spacing), unit=unit, nominal=False)
 
-    def crop(self, spans: Spans) -> "Picture":
+    def crop(self, spans: Spans) -> Picture:
         """A view of a part, which is not placed as the file is. Steps widen its spacing."""
         return self.with_crop(self.pixels[spans], spans)
 
-    def with_crop(self, pixels: Array, spans: Spans) -> "Picture":
+    def with_crop(self, pixels: Array, spans: Spans) -> Picture:
         """The same, for pixels that are read from elsewhere."""
         steps = (span.step or 1 for span in spans)
         return replace(
@@ -126,12 +126,12 @@ class Picture:
             header=None,
         )
 
-    def stripped(self) -> "Picture":
+    def stripped(self) -> Picture:
         """Without EXIF and XMP, which may say where, when and by whom it was taken."""
         kept = {key: value for key, value in self.metadata.items() if key in APPEARANCE}
         return replace(self, metadata=kept)
 
-    def upright(self, orientation: Any) -> "Picture":
+    def upright(self, orientation: Any) -> Picture:
         """Turned as an EXIF orientation asks."""
         if orientation not in _UPRIGHT or not self.axes:
             return self

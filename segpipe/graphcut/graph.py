@@ -20,13 +20,13 @@ class Graph(NamedTuple):
     weights: Floats  # (arcs, 1 + tables): the Potts weight, then a factor for each table
 
     @classmethod
-    def from_edges(cls, sites: int, edges: Ints, weights: Array) -> "Graph":
+    def from_edges(cls, sites: int, edges: Ints, weights: Array) -> Graph:
         """Take (edges, 2) sites and (edges, 1 + tables) weights; loops and zeros drop out."""
         edges = np.require(edges, INDEX, ["C", "W"])
         return cls._sorted(sites, edges, np.require(weights, float, ["C", "W"]))
 
     @classmethod
-    def _sorted(cls, sites: int, edges: Ints, weights: Floats) -> "Graph":
+    def _sorted(cls, sites: int, edges: Ints, weights: Floats) -> Graph:
         first = np.zeros(sites + 2, INDEX)
         heads, twins = np.empty((2, 2 * len(edges)), INDEX)
         arc_weights = np.empty((len(heads), weights.shape[1]))
@@ -39,7 +39,7 @@ class Graph(NamedTuple):
         once = (tails < self.heads).nonzero()[0]
         return tails[once], self.heads[once], self.weights.take(once, axis=0)
 
-    def contracted(self, groups: Ints, count: int) -> "Graph":
+    def contracted(self, groups: Ints, count: int) -> Graph:
         """The graph between `count` groups of sites, with the weights of parallel edges summed."""
         groups = groups.astype(INDEX, copy=False)
         ends, members = np.zeros(count + 1, INDEX), np.empty(len(groups), INDEX)

@@ -30,7 +30,7 @@ class Ledger(NamedTuple):
     removable: Array  # For each label: whether this move could gain by taking all of its sites.
 
     @classmethod
-    def of(cls, label_costs: LabelCosts, labels: Ints) -> "Ledger":
+    def of(cls, label_costs: LabelCosts, labels: Ints) -> Ledger:
         subsets = np.zeros(len(label_costs.costs), SUBSET)
         if len(subsets):
             subsets["usage"] = label_costs.usage(labels)

@@ -43,7 +43,7 @@ class Network(NamedTuple):
     cut: Bools
 
     @classmethod
-    def holding(cls, nodes: int, arcs: int) -> "Network":
+    def holding(cls, nodes: int, arcs: int) -> Network:
         ends, capacities = np.empty((2, arcs + 1), INDEX), np.empty((2, arcs + 1))
         members, cut = np.empty(nodes, INDEX), np.empty(nodes, bool)
         return cls(np.zeros(1, SIZES), members, np.empty(nodes), ends, capacities, cut)

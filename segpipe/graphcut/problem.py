@@ -30,7 +30,7 @@ class LabelCosts(NamedTuple):
     costs: Floats
 
     @classmethod
-    def of(cls, each: Floats, shared: Sequence[tuple[Ints, float]] = ()) -> "LabelCosts":
+    def of(cls, each: Floats, shared: Sequence[tuple[Ints, float]] = ()) -> LabelCosts:
         """Take a cost for each label, and (distinct labels, cost) for each further subset."""
         own = np.flatnonzero(each)
         labels = np.concatenate([own, *(members for members, _ in shared)])

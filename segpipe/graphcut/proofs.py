@@ -21,7 +21,7 @@ class Proofs(NamedTuple):
     changed: Array  # (sites / WORD,): since the last exact sweep began, the site or a neighbour
 
     @classmethod
-    def none(cls, sites: int, labels: int) -> "Proofs":
+    def none(cls, sites: int, labels: int) -> Proofs:
         words = sites // WORD + 1
         return cls(np.zeros((labels, words), np.uint64), np.full(words, ~np.uint64(0)))
 

@@ -56,7 +56,7 @@ class Region(NamedTuple):
     queues: Ints  # Two rows: the deficits of this round, and those of the next.
 
     @classmethod
-    def over(cls, count: int, arcs: int) -> "Region":
+    def over(cls, count: int, arcs: int) -> Region:
         sites = np.empty(count, SITE)
         sites["state"] = UNSEEN
         lists = np.empty((3, count + 1), INDEX)  # Kernels write one past the end.

@@ -32,7 +32,7 @@ class Scene:
         channel_axis: ChannelAxis = "auto",
         value_range: tuple[float, float] | None = None,
         mask: Array | None = None,
-    ) -> "Scene":
+    ) -> Scene:
         values, counted = _channels_last(picture, channel_axis)
         if counted.size > MOST_PIXELS:
             raise SegpipeError(f"an image has at most {MOST_PIXELS:,} pixels")

@@ -57,7 +57,7 @@ class Comparison:
     def __str__(self) -> str:
         return "\n".join(f"{name}: {note}" for name, note in self.notes().items())
 
-    def figure(self, measure: str = "psnr") -> "Figure":
+    def figure(self, measure: str = "psnr") -> Figure:
         from segpipe.report.figures import rate_distortion
 
         rates = self.rates if measure == "psnr" else {}
@@ -81,7 +81,7 @@ class Comparison:
         ]
 
     @classmethod
-    def read(cls, sources: Sequence[Path], anchor: str | None = None) -> "Comparison":
+    def read(cls, sources: Sequence[Path], anchor: str | None = None) -> Comparison:
         """From run folders and JSON files. Curves of one name get their source's after it."""
         found: list[tuple[str, Path, Curve]] = []
         for source in sources:

@@ -30,7 +30,7 @@ class StereoScores(NamedTuple):
     mean_error: float  # In pixels.
 
     @classmethod
-    def of(cls, disparity: Floats, truth: Floats) -> "StereoScores":
+    def of(cls, disparity: Floats, truth: Floats) -> StereoScores:
         """The truth is NaN or infinite where it is not known."""
         if truth.shape != disparity.shape:
             raise SegpipeError(

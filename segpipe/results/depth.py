@@ -30,7 +30,7 @@ class Depth(Result):
     left: Array = field(repr=False)
     scores: StereoScores | None = None  # Against the `truth`, if there is one.
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         from segpipe.report.figures import picture_grid
 
         return picture_grid(

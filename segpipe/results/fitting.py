@@ -43,7 +43,7 @@ class Fitting(Result):
             for label, model in enumerate(self.models, 1)
         ]
 
-    def figure(self, labelled: bool = True, proposals: bool = False) -> "Figure":
+    def figure(self, labelled: bool = True, proposals: bool = False) -> Figure:
         """The points coloured by model, over the views if there are any."""
         from segpipe.report.scatter import points_figure
 
@@ -52,7 +52,7 @@ class Fitting(Result):
         faint = self._outlines(self.proposals[:MOST_OUTLINES]) if proposals else []
         return points_figure(self.data, labels, self.views, shown, faint)
 
-    def hough_figure(self) -> "Figure":
+    def hough_figure(self) -> Figure:
         """The first proposals and the final models, as points in the space of lines or circles."""
         from segpipe.report.scatter import parameters_figure
 

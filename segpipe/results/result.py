@@ -15,7 +15,7 @@ class Result(ABC):
     history: list[EnergyParts]
 
     @abstractmethod
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """A matplotlib figure of the result."""
 
     @property
@@ -27,7 +27,7 @@ class Result(ABC):
         """The total after each iteration."""
         return list(map(float, self.history))
 
-    def energy_figure(self) -> "Figure":
+    def energy_figure(self) -> Figure:
         """A plot of the energy by term and by iteration."""
         from segpipe.report.figures import energy_by_iteration
 

@@ -35,7 +35,7 @@ class Segmentation(Result):
     term: DataTerm = field(repr=False)
     scores: Scores | None = None  # Against the `truth`, if there is one.
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         from segpipe.report.figures import picture_grid
 
         return picture_grid([("boundaries", self.overlay()), ("mean colours", self.mean_colours())])

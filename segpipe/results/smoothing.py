@@ -34,7 +34,7 @@ class Smoothing(Result):
         """For a curve: the normals, turned by a right angle."""
         return self.normals[:, ::-1] * (1, -1)
 
-    def figure(self, smoothed: bool = True) -> "Figure":
+    def figure(self, smoothed: bool = True) -> Figure:
         from segpipe.report.scatter import points_figure
 
         return points_figure(self.points if smoothed else self.data, self.labels * smoothed)

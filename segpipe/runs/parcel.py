@@ -56,7 +56,7 @@ class Parcel:
         pipeline: Pipeline,
         plugins: Mapping[Path, bytes],
         models: bytes | None = None,
-    ) -> "Parcel":
+    ) -> Parcel:
         named = {str(each): beside(each, views[0]) for each in option_paths(pipeline) if views}
         named = {key: path for key, path in named.items() if path.is_file() or is_zarr(path)}
         return cls(
@@ -69,7 +69,7 @@ class Parcel:
             models,
         )
 
-    def packed(self) -> "Parcel":
+    def packed(self) -> Parcel:
         """Ready to travel, as it can if each of its Zarr images could be read whole."""
         folders = {}
         for folder in filter(is_zarr, map(Path, self.files)):

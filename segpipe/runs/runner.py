@@ -39,7 +39,7 @@ class Run:
     folder: Path
     rows: list[Row] = field(default_factory=list, repr=False)  # Those of results.csv.
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """The rate-distortion plot if there is one; or else some inputs beside their results."""
         from segpipe.report.comparison import CURVES, Comparison
         from segpipe.report.figures import previews_figure

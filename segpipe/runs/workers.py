@@ -36,7 +36,7 @@ class Workers(NamedTuple):
 Connect = Callable[[], Workers]  # Starts them when it is first called.
 
 
-def hand_out(
+def hand_out[Tag](
     works: Iterable[tuple[Tag, Work]], connect: Connect, ended: Callable[[Tag, Result], None]
 ) -> None:
     """Take each piece of work only when there is room for it, and pass on results as they come."""
@@ -100,7 +100,7 @@ def alone(
         while True:
             try:
                 message = receiver.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 process.join()
                 return _death(_exit_name(process.exitcode))
             if isinstance(message, Result):

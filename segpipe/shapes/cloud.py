@@ -21,7 +21,7 @@ class Box(NamedTuple):
     bits: float  # log2 of its volume.
 
     @classmethod
-    def of(cls, sites: Sites) -> "Box":
+    def of(cls, sites: Sites) -> Box:
         def measure() -> Box:
             ordered = np.sort(sites.samples.T.astype(float))
             stray = int(STRAY * len(sites))

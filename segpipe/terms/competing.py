@@ -28,7 +28,7 @@ from segpipe.sites import Sites
 def _by_its_kind(capability: Callable[[DataTerm], Any], method: str) -> Any:
     """A method of one model, which the term of that model's kind answers."""
 
-    def answer(self: "OneOf", model: Model, *arguments: Any) -> Any:
+    def answer(self: OneOf, model: Model, *arguments: Any) -> Any:
         return getattr(capability(self.terms[model[0]]), method)(model[1], *arguments)
 
     return answer
@@ -49,7 +49,7 @@ class OneOf(DataTerm):
     kind_name: ClassVar[Any] = _by_its_kind(Kinds, "kind_name")
 
     @classmethod
-    def among(cls, terms: Sequence[DataTerm]) -> "OneOf":
+    def among(cls, terms: Sequence[DataTerm]) -> OneOf:
         proper = tuple(kind for kind, term in enumerate(terms) if not Background(term))
         if not proper:
             raise SegpipeError("`one_of` needs a data term beside `outliers`")
@@ -65,7 +65,7 @@ class OneOf(DataTerm):
             return all(self.terms[kind].offers(method) for kind in self.proper)
         return super().offers(method)
 
-    def prepare(self, sites: Sites, rng: np.random.Generator) -> "OneOf":
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> OneOf:
         terms = tuple(term.prepare(sites, rng) for term in self.terms)
         return self.model_copy(update={"terms": terms})
 

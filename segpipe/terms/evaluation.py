@@ -23,7 +23,7 @@ MOST_DENSE = 1 << 21  # Sparse statistics whose sums would have more entries sta
 ROUGH_SAMPLE = 400  # The most sites of a group that `rough_costs` looks at.
 
 
-def evaluator_of(term: DataTerm, samples: Floats) -> "Evaluator":
+def evaluator_of(term: DataTerm, samples: Floats) -> Evaluator:
     if isinstance(term, AdditiveTerm):
         return AdditiveEvaluator(term, samples)
     return (BatchEvaluator if Batched(term) else Evaluator)(term, samples)
@@ -37,10 +37,10 @@ class Evaluator:
     samples: Floats
     cells: Ints | None = None  # Each site's cell, once coarsened.
 
-    def coarsened(self, cells: Ints) -> "Evaluator":
+    def coarsened(self, cells: Ints) -> Evaluator:
         return replace(self, cells=cells if self.cells is None else cells[self.cells])
 
-    def for_cells_only(self) -> "Evaluator":
+    def for_cells_only(self) -> Evaluator:
         """Forgets each site's cell, if it can work without them. Coarsening is then quicker."""
         return self
 
@@ -154,7 +154,7 @@ class AdditiveEvaluator(Evaluator):
     term: AdditiveTerm
     sums: Matrix | None = None  # Once coarsened.
 
-    def coarsened(self, cells: Ints) -> "AdditiveEvaluator":
+    def coarsened(self, cells: Ints) -> AdditiveEvaluator:
         joined = cells if self.cells is None else cells[self.cells]
         members, rows = groups.by_label(cells), self._statistics
         large = rows is not None and members.shape[0] * rows.shape[1] > MOST_DENSE
@@ -162,7 +162,7 @@ class AdditiveEvaluator(Evaluator):
             return replace(self, cells=joined, sums=members.tocsr() @ rows)
         return replace(self, cells=joined, sums=self._summed(members))
 
-    def for_cells_only(self) -> "AdditiveEvaluator":
+    def for_cells_only(self) -> AdditiveEvaluator:
         return self if self.sums is None else replace(self, cells=np.zeros(0, int))
 
     def fit(self, members: Matrix, like: Sequence[Model] | None = None) -> list[Model | None]:

@@ -21,7 +21,7 @@ class Pairwise(NamedTuple):
     weights: Floats
 
     @classmethod
-    def each(cls, sites: Sites, regularizers: Sequence[Regularizer]) -> list["Pairwise"]:
+    def each(cls, sites: Sites, regularizers: Sequence[Regularizer]) -> list[Pairwise]:
         found = []
         for each in regularizers:
             if EDGE_WEIGHTS in each.demands():

@@ -39,7 +39,7 @@ class Sum(DataTerm):
     def _split(self, samples: Floats) -> Iterator[tuple[DataTerm, Floats]]:
         return zip(self.terms, np.split(samples, self.ends[:-1], axis=1), strict=True)
 
-    def prepare(self, sites: Sites, rng: np.random.Generator) -> "Sum":
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> Sum:
         terms = tuple(term.prepare(sites, rng) for term in self.terms)
         ends = np.cumsum([term.samples(sites).shape[1] for term in terms]).tolist()
         return self.model_copy(update={"terms": terms, "ends": ends})

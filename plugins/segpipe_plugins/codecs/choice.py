@@ -140,7 +140,7 @@ class Chooser:
         return close
 
     @cached_property
-    def _trial(self) -> tuple["Chooser", float]:
+    def _trial(self) -> tuple[Chooser, float]:
         """A chooser for some crops, and their novelty in the image over their novelty alone."""
         side = round(math.sqrt(self.image.area * TRIAL_SHARE) / CROP)
         crops, novelty = self.image.mosaic(min(max(side, 2), MOST_CROPS))

@@ -29,11 +29,11 @@ class Bitstream:
         self.bits = Counter(labels=0, models=0, data=0)
 
     @classmethod
-    def writer(cls, samples: int = 0) -> "Bitstream":
+    def writer(cls, samples: int = 0) -> Bitstream:
         return cls(Coder.encoder(MOST_BYTES_PER_SAMPLE * samples + 1024))
 
     @classmethod
-    def reader(cls, streams: Streams) -> "Bitstream":
+    def reader(cls, streams: Streams) -> Bitstream:
         if (data := next(streams, None)) is None:
             raise damaged("it has too few streams")
         return cls(Coder.decoder(data))
@@ -71,7 +71,7 @@ class Coded(NamedTuple):
     labels: Callable[[], Ints]  # Gives each pixel's label.
 
     @classmethod
-    def of(cls, written: Sequence[Bitstream], labels: Callable[[], Ints]) -> "Coded":
+    def of(cls, written: Sequence[Bitstream], labels: Callable[[], Ints]) -> Coded:
         bits = Counter({part: sum(each.bits[part] for each in written) for part in written[0].bits})
         return cls([each.coder.finish() for each in written], bits, labels)
 
@@ -80,11 +80,11 @@ class Coded(NamedTuple):
 class Draft:
     """A method's choices at one lambda. Where it can, it puts off coding them until asked."""
 
-    method: type["Method"]
+    method: type[Method]
     error: float  # The sum of squares, on a scale on which the peak is 255.
     code: Callable[[], Coded]
     # Drafts at another lambda with the same models, which fills the gaps between full drafts.
-    requantise: Callable[[float], "Draft"] | None = None
+    requantise: Callable[[float], Draft] | None = None
 
     def __post_init__(self) -> None:
         self.code = cache(self.code)  # Python 3.11's cached_property would hold up other threads.

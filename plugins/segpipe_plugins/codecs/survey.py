@@ -71,7 +71,7 @@ class Survey:
     def novelty(self) -> float:
         return float(self.novelties.sum())
 
-    def mosaic(self, side: int) -> tuple["Survey", float]:
+    def mosaic(self, side: int) -> tuple[Survey, float]:
         """Join side x side crops from where the novelty is. Also give their novelty here."""
         totals = self.novelties.cumsum()
         height, width = self.colours.shape[:2]

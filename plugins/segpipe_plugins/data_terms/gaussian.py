@@ -30,7 +30,7 @@ class Gaussian(AdditiveTerm):
 
     _units: Floats | None = None  # Of each channel, where the default sigma is not in its own.
 
-    def prepare(self, sites: Sites, rng: np.random.Generator) -> "Gaussian":
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> Gaussian:
         term, units = self.model_copy(), sites.units(self.features)
         term._units = None if self.sigma or (units == 1).all() else units.astype(float)
         return term

@@ -26,7 +26,7 @@ class Lattice(NamedTuple):
     bins: Ints  # For each cell. Those at its border are unoccupied.
 
     @classmethod
-    def over(cls, samples: Floats, widths: Floats) -> "Lattice":
+    def over(cls, samples: Floats, widths: Floats) -> Lattice:
         low, high = np.floor(np.array([(each.min(), each.max()) for each in samples.T]).T / widths)
         if np.prod(high - low + 3) > MOST_BINS:
             raise SegpipeError(
@@ -71,7 +71,7 @@ class Histogram(AdditiveTerm):
     _centres: Floats  # Of the bins, in these units:
     _units: Floats | float = 1.0
 
-    def prepare(self, sites: Sites, rng: np.random.Generator) -> "Histogram":
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> Histogram:
         samples, term = self.samples(sites), self.model_copy()
         units = sites.units(self.features)
         if self.clusters or samples.shape[1] > MOST_LATTICE_CHANNELS:

@@ -40,7 +40,7 @@ class Outliers(DataTerm):
             )
         return self
 
-    def prepare(self, sites: Sites, rng: np.random.Generator) -> "Outliers":
+    def prepare(self, sites: Sites, rng: np.random.Generator) -> Outliers:
         term = self.model_copy()
         own = sites if sites.image is None else Sites.of_points(self.samples(sites))
         term._bits = (Box.of(own).bits if self.cost is None else self.cost) + self.extra

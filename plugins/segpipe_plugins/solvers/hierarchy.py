@@ -29,7 +29,7 @@ class Hierarchy(NamedTuple):
     strengths: Floats  # From which a merge, and all that it builds on, lower the energy.
 
     @classmethod
-    def of(cls, energy: Energy, cells: int, rng: np.random.Generator) -> "Hierarchy":
+    def of(cls, energy: Energy, cells: int, rng: np.random.Generator) -> Hierarchy:
         """Built once for an energy, at whatever strengths it is asked for."""
 
         def build() -> Hierarchy:

@@ -27,7 +27,7 @@ class ContextModel(NamedTuple):
     log: Ints
 
     @classmethod
-    def named(cls, name: str, groups: int, log: Ints | None = None) -> "ContextModel":
+    def named(cls, name: str, groups: int, log: Ints | None = None) -> ContextModel:
         (first, second), heads = priors.load(name)
         weights = np.vstack([heads, np.zeros((groups * len(heads), LANES), np.int32)])
         features, hidden = np.zeros(FEATURES, np.int16), np.zeros(first.biases.size, np.int16)

@@ -37,7 +37,7 @@ class Counters(NamedTuple):
     cells: Ints
 
     @classmethod
-    def of(cls, contexts: int, groups: int) -> "Counters":
+    def of(cls, contexts: int, groups: int) -> Counters:
         """Make room for about so many contexts, and HISTORIES cells in each group."""
         table = np.zeros(1 << min(max(contexts.bit_length(), 12), 22), np.uint16)
         return cls(np.zeros(1, _STATE), table, np.tile(_FIRST_CELLS, groups).astype(np.int32))

@@ -31,7 +31,7 @@ class Mixer(NamedTuple):
     sets: Array
 
     @classmethod
-    def of(cls, weights: Ints, rate: int, warm_up: int = 0) -> "Mixer":
+    def of(cls, weights: Ints, rate: int, warm_up: int = 0) -> Mixer:
         """Take (sets, LANES) first weights. Learning rates are in 1/65536."""
         mixer = cls(np.zeros(1, _STATE), np.zeros(len(weights), _SET))
         mixer.state["rate"], mixer.state["warm_up"] = rate, warm_up

@@ -22,7 +22,7 @@ class Layer(NamedTuple):
     biases: Ints  # (groups, LANES) int32, on the scale of weight x activation
 
     @classmethod
-    def of(cls, weights: Ints, biases: Ints) -> "Layer":
+    def of(cls, weights: Ints, biases: Ints) -> Layer:
         """Take (outputs, inputs) weights; a multiple of LANES outputs, and of 8 inputs."""
         paired = weights.reshape(len(weights) // LANES, LANES, -1, 2).swapaxes(1, 2)
         # Weights that start on a cache line are read over half as fast again.

@@ -30,7 +30,7 @@ class Shades(NamedTuple):
     counts: Array
     novelty: Array  # Summed over their pixels.
 
-    def pooled(self, members: Ints) -> "Shades":
+    def pooled(self, members: Ints) -> Shades:
         counts = np.bincount(members, self.counts)
         sums = [np.bincount(members, self.counts * channel) for channel in self.colours.T]
         return Shades(
@@ -48,7 +48,7 @@ class Shaded(NamedTuple):
     novelty: Floats
 
     @classmethod
-    def of(cls, colours: Array, unit: float) -> "Shaded":
+    def of(cls, colours: Array, unit: float) -> Shaded:
         distinct, indices = distinct_colours(colours)
         distinct = distinct / unit
         novel = novelty(colours)

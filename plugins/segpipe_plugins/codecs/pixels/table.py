@@ -23,7 +23,7 @@ class Indexed(NamedTuple):
     planes: Ints  # One of indices for colours, or one for each channel.
 
     @classmethod
-    def by_value(cls, colours: Array, step: float = 1) -> "Indexed":
+    def by_value(cls, colours: Array, step: float = 1) -> Indexed:
         """Values are merged in runs of `step`, each of which stands for its mean."""
         counts = histogram(colours)
         table, indices = merged_values(counts, step)

@@ -50,7 +50,7 @@ class Values(NamedTuple):
     sure: int  # A halving whose guessed logit is beyond this is coded by the guess alone.
 
     @classmethod
-    def of(cls, count: int, contexts: int, samples: int, trusted: bool) -> "Values":
+    def of(cls, count: int, contexts: int, samples: int, trusted: bool) -> Values:
         """`trusted` is for guesses that the contexts will seldom improve on."""
         guess = np.zeros(1, GUESS)
         guess["count"], guess["contexts"] = count, contexts

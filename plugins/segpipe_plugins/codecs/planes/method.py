@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     norms: Ints  # (regions, 3): how far its value and its two slopes move its pixels, in all.
 
     @classmethod
-    def of(cls, labels: Ints, count: int) -> "Layout":
+    def of(cls, labels: Ints, count: int) -> Layout:
         flat = labels.ravel()
         places = np.indices(labels.shape).reshape(2, -1)
         areas = np.bincount(flat, minlength=count).clip(1)

@@ -30,16 +30,16 @@ class Canvas(NamedTuple):
     size: tuple[int, int]
 
     @classmethod
-    def blank(cls, height: int, width: int, count: int) -> "Canvas":
+    def blank(cls, height: int, width: int, count: int) -> Canvas:
         rows, columns = (-(-side // ROOT) * ROOT for side in (height, width))
         cells = np.zeros((count, rows // CELL, columns // CELL, 3), np.int8)
         return cls(np.zeros((count, rows, columns), np.int16), cells, (height, width))
 
-    def blank_tile(self, tile: Tile) -> "Canvas":
+    def blank_tile(self, tile: Tile) -> Canvas:
         height, width = (min(s.stop, end) - s.start for s, end in zip(tile, self.size, strict=True))
         return Canvas.blank(height, width, len(self.planes))
 
-    def paste(self, tile: Tile, part: "Canvas") -> None:
+    def paste(self, tile: Tile, part: Canvas) -> None:
         self.planes[:, *tile] = part.planes
         self.cells[:, *(slice(s.start // CELL, s.stop // CELL) for s in tile)] = part.cells
 

@@ -44,7 +44,7 @@ class Matching(NamedTuple):
     @classmethod
     def of(
         cls, left: Floats, right: Floats, guesses: Floats, seen: Floats, low: float, high: float
-    ) -> "Matching":
+    ) -> Matching:
         """`guesses` and `seen` are rough disparities of the left view and of the right, or NaN."""
         (height, width, _), first = left.shape, math.floor(low)
         count = _layers(low, high)

@@ -24,7 +24,7 @@ class Grain(NamedTuple):
     near: int  # How many points are within REACH sigmas of one.
 
     @classmethod
-    def of(cls, points: Floats) -> "Grain":
+    def of(cls, points: Floats) -> Grain:
         """From fits to ever sparser samples, until those are thin. Medians pass over outliers."""
         from scipy.spatial import KDTree
 
@@ -57,7 +57,7 @@ class Scale(NamedTuple):
     edge_length: float
 
     @classmethod
-    def of(cls, sites: Sites) -> "Scale":
+    def of(cls, sites: Sites) -> Scale:
         def measure() -> Scale:
             points = sites.samples - sites.samples.mean(axis=0)
             noise = Grain.of(sites.samples)
