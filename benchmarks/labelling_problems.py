@@ -138,7 +138,9 @@ def _seed_costs(rng, shape, count, side):
     costs = np.zeros((*shape, count), np.int32)
     for label in range(count):
         corner = rng.integers(np.subtract(shape, side))
-        costs[tuple(map(slice, corner, corner + side))] = FORBIDDEN * (np.arange(count) != label)
+        costs[tuple(map(slice, corner, corner + side, strict=False))] = FORBIDDEN * (
+            np.arange(count) != label
+        )
     return costs
 
 

@@ -44,7 +44,12 @@ from .grids import grid_edges as grid_edges
 from .hooks import hookimpl as hookimpl
 from .layers import Layers as Layers
 from .pipeline import Pipeline as Pipeline
-from .report.scores import FitScores as FitScores, Scores as Scores, StereoScores as StereoScores
+from .report.scores import (
+    FitScores as FitScores,
+    ObjectScores as ObjectScores,
+    Scores as Scores,
+    StereoScores as StereoScores,
+)
 from .results.depth import Depth as Depth
 from .results.fitting import Fitting as Fitting
 from .results.result import Result as Result

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from segpipe.graphcut.problem import EnergyParts, LabelCosts, Problem, Tables, e
 from segpipe.sites import Sites
 from segpipe.terms.evaluation import Evaluator, evaluator_of
 from segpipe.terms.regularizing import Pairwise, graph_of, named, site_costs_of
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +63,7 @@ class Energy:
         """The same regularizers on the same sites, not coarsened, with another data term."""
         return replace(self, evaluator=evaluator_of(term, term.samples(self.sites)), _memo={})
 
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remember[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something about this energy once, at whatever strengths it is solved."""
         if key not in self._memo:
             self._memo[key] = compute()
@@ -246,15 +244,16 @@ class Energy:
         """The energy of a label for each cell. `data` is its data cost, if the caller has that."""
         graph, bending = self.graph, 0.0
         if isinstance(self.term, TangentTerm):
-            tangents = np.asarray(models)[self.of_sites(labels)]
-            data = self.term.own_costs(tangents).sum(dtype=float)
+            tangents = np.asarray(cast(Floats, models))[self.of_sites(labels)]
+            data = float(self.term.own_costs(tangents).sum(dtype=float))
             bending = float(self.tangent_costs(tangents, tangents).sum())
             has_table = np.arange(graph.weights.shape[1]) > 0
             graph = graph._replace(weights=graph.weights * has_table)
         elif data is None:
-            data = self.costs(groups.by_label(labels, len(models)), models).sum()
+            data = float(self.costs(groups.by_label(labels, len(models)), models).sum())
         if self.site_costs is not None:
-            data += self.site_costs[np.arange(len(labels)), np.minimum(labels, self.pinned)].sum()
+            columns = np.minimum(labels, self.pinned)
+            data += float(self.site_costs[np.arange(len(labels)), columns].sum())
         tables, label_costs = self.tables(models), self.label_costs(models)
         parts = energy_of(float(data), graph, tables, label_costs, labels.astype(INDEX))
         return replace(parts, smoothness=parts.smoothness + bending)

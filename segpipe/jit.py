@@ -7,7 +7,7 @@ arrays, and it halves the time to compile.
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -19,7 +19,6 @@ from segpipe.fingerprint import fingerprint
 
 __all__ = ["float32", "inline", "int64", "kernel", "step"]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Casts for kernels, in which these are plain numbers. A literal or a boolean passed as `int64(x)`
 # also spares numba from compiling the callee again for that one type.

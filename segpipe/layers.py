@@ -8,7 +8,7 @@ from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.contracts.feature import Feature
 from segpipe.errors import SegpipeError, suggest
 from segpipe.imaging.filters import highest, resize, unblended
-from segpipe.imaging.resampling import place_boundaries, resampled, shrunk
+from segpipe.imaging.resampling import place_boundaries, resampled
 from segpipe.registry import Registry
 
 LEVELS = 100  # A layer in units of its own is compared as if it spanned as many as L* does,
@@ -33,11 +33,11 @@ class Layers:
         image: Array,
         mask: Bools | None,
         given: Mapping[str, Array],
-        most: float,
+        shape: tuple[int, ...],
         sharpen: bool,
     ) -> None:
         self._image, self._full_mask = image, mask
-        self.shape = shrunk(image.shape[:-1], most)
+        self.shape = shape
         if mask is not None and mask.shape != self.shape:
             mask = resize(mask[..., None], self.shape)[..., 0] > 0
         self.mask = mask

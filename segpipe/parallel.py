@@ -3,12 +3,9 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 __all__ = ["each", "threads"]
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_THREADS = 8  # Each holds a tile's work space.
 THREADS = "SEGPIPE_THREADS"  # The environment variable that limits them.

@@ -11,7 +11,7 @@ from importlib.metadata import entry_points
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar, cast
+from typing import cast
 from zlib import crc32
 
 import pluggy
@@ -21,8 +21,6 @@ from segpipe.blame import cause
 from segpipe.contracts.plugin import Plugin
 from segpipe.errors import SegpipeError, suggest
 from segpipe.files import disk
-
-P = TypeVar("P", bound=Plugin)
 
 HOOKS = [name for name in vars(hooks) if name.startswith("segpipe_")]
 
@@ -51,11 +49,11 @@ class Registry:
             self.offers[plugin] = offers[plugin]
         return offers
 
-    def of_kind(self, kind: Callable[..., P]) -> list[type[P]]:
+    def of_kind[P: Plugin](self, kind: Callable[..., P]) -> list[type[P]]:
         """`kind` is one of the six classes; mypy takes an abstract one only as a callable."""
         return [cast(type[P], plugin) for plugin in self.offers if kind in plugin.__mro__]
 
-    def find(self, kind: type[P], name: str) -> type[P]:
+    def find[P: Plugin](self, kind: type[P], name: str) -> type[P]:
         matches = [plugin for plugin in self.of_kind(kind) if plugin.name == name]
         if len(matches) > 1:
             raise _clash(matches[0], *(self.offers[plugin] for plugin in matches))

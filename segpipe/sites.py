@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from segpipe.contracts.feature import Feature
 from segpipe.errors import SegpipeError
 from segpipe.grids import grid_edges
 from segpipe.imaging.kmeans import kmeans_centres
+from segpipe.imaging.resampling import shrunk
 from segpipe.layers import Layers
-
-T = TypeVar("T")
 
 NEAREST_POINTS = 8
 MANY_POINTS = 20_000  # From here on, threads pay for a search of their neighbours.
@@ -45,7 +44,8 @@ class Sites:
         sharpen: bool = False,
     ) -> Sites:
         """A (..., channels) image, reduced together with all else to `working_size` pixels."""
-        stack = Layers(image, mask, layers or {}, working_size, sharpen)
+        shape = shrunk(image.shape[:-1], working_size, spacing)
+        stack = Layers(image, mask, layers or {}, shape, sharpen)
         small = stack["image"]
         samples = small.reshape(-1, small.shape[-1]) if stack.mask is None else small[stack.mask]
         if spacing is not None:
@@ -102,7 +102,7 @@ class Sites:
         spread[self.mask] = values
         return spread
 
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remember[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something about these sites once, for all the plugins that ask."""
         if key not in self._memo:
             self._memo[key] = compute()

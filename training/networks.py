@@ -31,7 +31,7 @@ def optimise(parameters, loss_of_batch, steps, rate, decay=0.02):
 
 
 def dense_layers(*widths):
-    return torch.nn.ModuleList(map(torch.nn.Linear, widths, widths[1:]))
+    return torch.nn.ModuleList(map(torch.nn.Linear, widths, widths[1:], strict=False))
 
 
 def save(name, layers, heads=None):
@@ -101,7 +101,9 @@ def train_values(name, log, steps, fine):
 def train_filter(name, images, depth, steps, side=48, count=12):
     """From (inputs, targets, weight) for each image. Inputs have a margin of `depth` squares."""
     widths = [network.LANES] * depth + [images[0][1].shape[2] if images else 12]
-    layers = torch.nn.ModuleList(map(torch.nn.Conv2d, widths, widths[1:], [3] * depth))
+    layers = torch.nn.ModuleList(
+        map(torch.nn.Conv2d, widths, widths[1:], [3] * depth, strict=False)
+    )
     layers = layers.to(memory_format=torch.channels_last)
     rng = np.random.default_rng(0)
     layers[-1].weight.data *= 0

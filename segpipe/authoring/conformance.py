@@ -188,13 +188,13 @@ def _outcomes(task: Task, trial: Trial, pipeline: Pipeline, folder: Path) -> lis
     paths = [folder / name for name in ("left.png", "right.png")]
     for path, view in zip(paths, (trials.picture(), trials.second_view()), strict=True):
         path.write_bytes(encode_image(Picture(view)))
-    layers = {"layers": dict.fromkeys(task.layer_names(), paths[0])}
+    layers = {"layers": dict.fromkeys(getattr(task, "layers", ()), paths[0])}
     if pipeline.data_terms and (sites := trial.sites_for(pipeline.data_term)[0]).image is None:
         paths = [folder / "points.npy"]
         np.save(paths[0], sites.samples)
 
     def twice(task: Task) -> list[Outcome]:
-        task = task.model_copy(update=layers if task.layer_names() else {})
+        task = task.model_copy(update=layers if layers["layers"] else {})
         others = tuple(paths[1 : task.views(pipeline, paths[0])])
         job = Job(paths[0], replace(pipeline, task=task), lambda share: None, others)
         return [task.run(job), task.run(job)]

@@ -4,11 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import TypeVar
 
 from segpipe.errors import SegpipeError
-
-Result = TypeVar("Result")
 
 PSNR_TOLERANCE = 0.1  # A search may end this many dB above the floor,
 RATE_TOLERANCE = 0.01  # or this far below the ceiling in ln(bytes).
@@ -49,7 +46,7 @@ class Quality:
         assert self.bpp is not None
         return math.log(self.bpp / bpp()) / RATE_TOLERANCE
 
-    def search(
+    def search[Result](
         self,
         attempt: Callable[[float], Result],
         margin: Callable[[Result], float],

@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -20,7 +20,6 @@ from segpipe.pipeline import Pipeline
 from segpipe.registry import Registry
 from segpipe.terms.competing import OneOf
 
-P = TypeVar("P", bound=Plugin)
 Used = dict[str, bool]  # For each feature and layer, whether an option names it.
 
 SECTIONS: dict[str, type[Plugin]] = {
@@ -40,8 +39,8 @@ def build(config: Node, registry: Registry) -> Pipeline:
     for key in SECTIONS:
         built[key] = _section(config.value.get(key, config.holding({})), key, registry, used)
         for layer in built[key][0].layer_names() if key == "task" and built[key] else ():
-            if layer in (*features, "image"):
-                raise config.value[key].error(f"'{layer}' is a feature's name; rename the layer")
+            if layer in (*used, "image"):
+                raise config.value[key].error(f"'{layer}' names a feature or a layer already")
             used[layer] = False
     configured = [feature.name for feature in built["features"]]
     for name, feature in features.items():

@@ -12,6 +12,7 @@ from .images import (
 )
 from .labels import encode_labels as encode_labels, read_truths as read_truths
 from .ome_zarr import ZarrImage as ZarrImage
+from .outlines import encode_outlines as encode_outlines
 from .points import (
     POINT_SUFFIXES as POINT_SUFFIXES,
     Points as Points,

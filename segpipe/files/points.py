@@ -161,7 +161,7 @@ def _from_table(table: Table | Frame, wanted: Wanted, chosen: Sequence[str | int
 def encode_ply(columns: dict[str, Array]) -> bytes:
     from plyfile import PlyData, PlyElement
 
-    vertices = np.rec.fromarrays(list(columns.values()), names=list(columns))  # type: ignore[call-overload]
+    vertices = np.rec.fromarrays(list(columns.values()), names=list(columns))
     PlyData([PlyElement.describe(vertices, "vertex")]).write(file := io.BytesIO())
     return file.getvalue()
 

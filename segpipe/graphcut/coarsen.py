@@ -47,7 +47,7 @@ def coarsen(
         np.empty((count + 2, problem.costs.shape[1]), np.float32),
     )
     cheapest = problem._replace(tables=problem.extreme_tables()[0])
-    count = _gather(cheapest, least, labels, tolerance, 1 / unit, groups)
+    count = _gather(cheapest, least, labels, tolerance, 1 / float(unit), groups)
     graph = graph.contracted(groups.of, count)
     graph.weights[:] /= unit
     label_costs = problem.label_costs._replace(costs=problem.label_costs.costs / unit)

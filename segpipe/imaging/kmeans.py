@@ -14,7 +14,7 @@ def kmeans_centres(samples: Floats, count: int, units: Floats | float = 1.0) -> 
     rng = np.random.default_rng(0)
     sample = samples[rng.integers(len(samples), size=SAMPLE_PER_CENTRE * count)].astype(np.float32)
     sample /= units
-    centres = np.unique(sample[:count], axis=0)
+    centres: Floats = np.unique(sample[:count], axis=0)
     while len(centres) < count:  # Flat areas repeat, so look further for what is rare.
         errors = np.square(sample - centres[nearest_centre(sample, centres)]).sum(axis=1)
         if not errors.any():

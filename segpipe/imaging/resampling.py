@@ -7,6 +7,7 @@ time along the boundaries only, and needs nothing from the data term.
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -59,13 +60,17 @@ def place_boundaries(labels: Ints, small: Floats, image: Array, mask: Bools | No
     return _step_up(labels, small, image, mask)
 
 
-def shrunk(shape: tuple[int, ...], most: float) -> tuple[int, ...]:
-    """A shape of about `most` pixels or fewer, by one factor for all axes that stay over 1."""
+def shrunk(shape: tuple[int, ...], most: float, spacing: Sequence[float] | None) -> tuple[int, ...]:
+    """A shape of about `most` pixels or fewer. The axes with the finest spacing shrink first."""
     if math.prod(shape) <= most:
         return shape
-    lengths = np.sort(shape)[::-1].astype(float)
-    factor = max((lengths.cumprod() / most) ** (1 / np.arange(1, len(shape) + 1)))
-    return tuple(max(1, round(length / factor)) for length in shape)
+    sides = np.multiply(shape, spacing or 1.0)
+    pitches = np.sort(sides / shape)
+    # At a pitch between two of these knots, the number of pixels is a power of it.
+    knots = np.log(np.sort([*pitches, *sides]))
+    counts = np.log(np.clip(sides / np.exp(knots)[:, None], 1, shape)).sum(axis=1)
+    pitch = np.exp(np.interp(-np.log(most), -counts, knots))
+    return tuple(np.rint(sides / pitch).clip(1, shape).astype(int).tolist())
 
 
 def _reduced(
@@ -91,7 +96,7 @@ def _step_up(coarse: Ints, small: Floats, image: Array, mask: Bools | None) -> I
     offsets = np.array(list(itertools.product(range(3), repeat=coarse.ndim)))
     mixed = coarse == 0
     for offset in offsets:
-        around = padded[tuple(map(slice, offset, offset + coarse.shape))]
+        around = padded[tuple(map(slice, offset, offset + coarse.shape, strict=True))]
         mixed |= (around != coarse) & (around != 0)
     labels, free = enlarge(coarse.astype(INDEX), shape), enlarge(mixed, shape)
     if mask is not None:

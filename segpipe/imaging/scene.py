@@ -20,10 +20,13 @@ ChannelAxis = int | Literal["auto"] | None
 
 @dataclass(frozen=True)
 class Scene:
+    """An image with its channels last, on the scale that the plugins work on."""
+
     values: Array  # (..., channels) in the file's own units, without alpha.
     image: Array  # The same on a 0 to 255 scale: uint8 where that loses nothing, or else float32.
     mask: Bools | None  # The pixels that count, unless all do.
     range: tuple[float, float]  # The values that became 0 and 255.
+    picture: Picture  # As it was given.
 
     @classmethod
     def of(
@@ -50,7 +53,15 @@ class Scene:
         partial = None if counted.all() else counted
         sample = _sample(values, partial)
         value_range = value_range or _nominal_range(sample, values.dtype, picture.depth)
-        return cls(values, _rescaled(values, partial, value_range, sample), partial, value_range)
+        return cls(
+            values, _rescaled(values, partial, value_range, sample), partial, value_range, picture
+        )
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """Between pixels along each axis, if the picture is calibrated."""
+        spacing = self.picture.spacing if self.picture.calibrated else None
+        return spacing if spacing and len(spacing) == self.image.ndim - 1 else None
 
 
 def _channels_last(picture: Picture, axis: ChannelAxis) -> tuple[Array, Bools]:

@@ -8,5 +8,9 @@ from .figures import (
     render as render,
 )
 from .pictures import as_rgb as as_rgb, label_colours as label_colours, shown as shown
-from .scores import misclassification as misclassification, score as score
+from .scores import (
+    misclassification as misclassification,
+    score as score,
+    score_objects as score_objects,
+)
 from .words import counted as counted

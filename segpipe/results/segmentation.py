@@ -1,6 +1,6 @@
 """A segmented image, and the tables and pictures that come of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -8,32 +8,31 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
+from segpipe.capabilities import Background
 from segpipe.contracts.data_term import DataTerm, Model
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import outlined
-from segpipe.report.scores import Scores
+from segpipe.report.scores import ObjectScores, Scores
+from segpipe.results.measures import label_means, region_rows, shape_measures
 from segpipe.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-AXES = ("plane", "row", "column")
-CHUNK = 1 << 20
 
 
 @dataclass(frozen=True)
 class Segmentation(Result):
     """What `segpipe.segment` returns."""
 
-    labels: Ints  # From 1, so that label n has models[n - 1]. Masked pixels have 0.
+    labels: Ints  # From 1, so that label n has models[n - 1]. 0 is masked, or the background.
     models: list[Model] = field(repr=False)
     history: list[EnergyParts] = field(repr=False)  # At the working size, after each iteration.
     confidence: Floats | None  # The probability of each pixel's label, from solvers that have one.
     facts: dict[str, float | bool]  # The intensity range, the strength, and the solver's own.
     scene: Scene = field(repr=False)
     term: DataTerm = field(repr=False)
-    scores: Scores | None = None  # Against the `truth`, if there is one.
+    scores: Scores | ObjectScores | None = None  # Against the `truth`, if there is one.
 
     def figure(self) -> Figure:
         from segpipe.report.figures import picture_grid
@@ -47,24 +46,16 @@ class Segmentation(Result):
 
         return np.asarray(label(self.labels, connectivity=1), np.int32)
 
-    def region_table(self) -> list[dict[str, Any]]:
-        """Each region's label, area, centroid, box (ends included) and mean in the file's units."""
-        from scipy.ndimage import find_objects
+    def region_table(self, measures: Sequence[str] | None = None) -> list[dict[str, Any]]:
+        """Each region's label, area, centroid, box and mean, in the file's units and its spacing's.
 
-        regions, axes = self.regions, AXES[-self.regions.ndim :]
-        areas, means = _means(regions, self.scene.values, with_positions=True)
-        labels = np.zeros(len(areas), int)
-        labels[regions] = self.labels
-        channels = self.scene.values.shape[-1]
-        names = {1: ["grey"], 3: ["red", "green", "blue"]}.get(channels, range(1, channels + 1))
-        columns = [f"centroid_{axis}" for axis in axes] + [f"mean_{name}" for name in names]
-        return [
-            {"region": region, "label": labels[region], "area": areas[region]}
-            | dict(zip(columns, means[region].tolist(), strict=True))
-            | {f"first_{axis}": span.start for axis, span in zip(axes, box, strict=True)}
-            | {f"last_{axis}": span.stop - 1 for axis, span in zip(axes, box, strict=True)}
-            for region, box in enumerate(find_objects(regions), 1)
-        ]
+        `measures` names more columns, as scikit-image's `regionprops` does. By default, objects and
+        the regions of a calibrated image get measures of their shape.
+        """
+        if measures is None:
+            wanted = self.scene.spacing or Background(self.term).background(1) is not None
+            measures = shape_measures(self.regions, self.scene) if wanted else ()
+        return region_rows(self.regions, self.labels, self.scene, measures)
 
     def described_models(self) -> list[dict[str, Any]]:
         areas = np.bincount(self.labels.ravel(), minlength=len(self.models) + 1)
@@ -83,7 +74,7 @@ class Segmentation(Result):
 
     def mean_colours(self) -> Array:
         """Each pixel in the mean colour of its label."""
-        colours: Array = _shown(_means(self.labels, self.scene.image)[1][None])[0]
+        colours: Array = _shown(label_means(self.labels, self.scene.image)[1][None])[0]
         colours[0] = 0
         return colours.take(_plane(self.labels, self.labels.ndim), axis=0)
 
@@ -118,26 +109,3 @@ def _shown(image: Array) -> Array:
         )
         image = np.stack([image[..., run].mean(axis=-1, dtype=np.float32) for run in runs], axis=-1)
     return image if image.dtype == np.uint8 else np.rint(image).astype(np.uint8)
-
-
-def _means(labels: Ints, values: Array, with_positions: bool = False) -> tuple[Ints, Floats]:
-    """Each label's area, and its mean position, if asked for, and value."""
-    count = int(labels.max()) + 1
-    step = max(1, CHUNK // labels[0].size)
-
-    def columns(rows: slice) -> Iterator[Array]:
-        yield np.ones(labels[rows].shape)
-        if with_positions:
-            places: Array = np.indices(labels[rows].shape)
-            places[0] += rows.start
-            yield from places
-        yield from np.moveaxis(values[rows], -1, 0)
-
-    totals = np.zeros(1)
-    for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
-        flat = labels[rows].ravel().astype(np.intp)
-        totals = totals + np.column_stack(
-            [np.bincount(flat, c.ravel(), count) for c in columns(rows)]
-        )
-    totals[0, 1:] = 0  # Masked pixels may be NaN.
-    return totals[:, 0].astype(int), totals[:, 1:] / np.maximum(totals[:, :1], 1)

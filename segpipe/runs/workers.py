@@ -10,14 +10,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from segpipe.blame import cause
 from segpipe.errors import SegpipeError
 from segpipe.parallel import THREADS
 from segpipe.runs.parcel import Result, Work, perform
-
-Tag = TypeVar("Tag")
 
 POLL_SECONDS = 2  # How often the workers are asked after while no job ends.
 # Each worker has one thread, so results are the same however many workers there are.

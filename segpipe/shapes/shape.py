@@ -93,7 +93,7 @@ class Shape(BatchShape):
 
     def _models(self, columns: list[Floats], shapes: Floats) -> tuple[Sequence[Model], Floats]:
         rows = np.column_stack(columns)
-        return list(map(Fitted, rows, shapes)), rows
+        return list(map(Fitted, rows, shapes, strict=True)), rows
 
     def _own_units(self, points: Floats) -> Floats:
         return np.asarray(points * self.scene.size + self.scene.centre)

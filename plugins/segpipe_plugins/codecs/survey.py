@@ -44,7 +44,7 @@ class Survey:
         bends = np.diff(self.rows.reshape(-1, self.rows.shape[2]).T.astype(np.int32), 2, prepend=0)
         if not bends.size:
             return 1.0
-        return float(np.mean(abs(bends).max(axis=0) <= self.unit))
+        return float(np.mean(np.less_equal(abs(bends).max(axis=0), self.unit)))
 
     @cached_property
     def few_colours(self) -> bool:

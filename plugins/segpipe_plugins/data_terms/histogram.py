@@ -15,7 +15,7 @@ USUAL_WIDTH = 16.0
 MOST_LATTICE_CHANNELS = 3
 CLUSTERS_OF_MANY_CHANNELS = 64
 # n log2 n for the counts that are met most, which saves region merging a logarithm for each bin.
-_ENTROPIES = np.arange(4096) * np.log2(np.arange(4096).clip(1))
+_ENTROPIES: Array = np.arange(4096) * np.log2(np.arange(4096).clip(1))
 
 
 class Lattice(NamedTuple):

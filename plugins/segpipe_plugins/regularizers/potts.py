@@ -13,7 +13,7 @@ class Potts(Regularizer):
 
     With contrast, an edge costs weight x (floor + (1 - floor) exp(-evidence)). The evidence is the
     sum of the `cues`, the `boundaries` and, under `contrast: true`, |I_p - I_q|^2 over twice its
-    mean in the image.
+    mean in the image. Under a `spacing`, an edge costs less the longer it is.
     """
 
     name = "potts"
@@ -67,9 +67,10 @@ class Potts(Regularizer):
         if self.centre:
             offsets = (2 * sites.positions + 1) / np.array(sites.image.shape[:-1], np.float32) - 1
             weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]
-        if self.neighbours == 8 or self.level != 1:
+        steps = np.square(sites.spacing or np.ones(dimensions))
+        if self.neighbours == 8 or self.level != 1 or np.ptp(steps):
             moved = [each.take(edges[:, 0]) != each.take(edges[:, 1]) for each in sites.positions.T]
-            weights /= np.sqrt(np.sum(moved, axis=0, dtype=np.uint8), dtype=float)
+            weights /= np.sqrt(sum(map(np.multiply, steps / steps.min(), moved, strict=True)))
             weights[moved[0] & ~moved[1] & (dimensions == 2)] *= self.level
         return weights
 

@@ -53,7 +53,7 @@ class Consensus(Solver):
         return models, Residuals(energy.term).residual_table(models, samples)
 
     def limit(self, energy: Energy) -> float:
-        return self.threshold or USUAL_THRESHOLD * 12**0.5 * energy.samples.std(axis=0).max()
+        return self.threshold or float(USUAL_THRESHOLD * 12**0.5 * energy.samples.std(0).max())
 
     def enough(self, energy: Energy) -> float:
         return self.least_inliers or max(FEWEST_INLIERS, USUAL_SHARE * len(energy))

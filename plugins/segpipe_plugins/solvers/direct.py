@@ -47,7 +47,7 @@ class MEstimator(Solver):
         labels = np.full(len(energy), -1)
         while models:
             residuals = Residuals(energy.term).residual_table(models, energy.samples)[:, 0]
-            sigma = max(self.sigma, self.annealing * min(sigma, 2 * residuals.max()))
+            sigma = max(self.sigma, self.annealing * min(sigma, 2 * float(residuals.max())))
             if not left:
                 labels[residuals <= OUTLYING * sigma] = 0
                 break

@@ -60,10 +60,10 @@ class Mixture(Solver):
             if before is not None and abs(weights - before).sum() < 2 * SETTLED * len(energy):
                 break
         assert weights is not None
-        used, labels = groups.compact(labels)
+        used, numbers = groups.compact(labels)
         confidence = weights.max(axis=0) if isinstance(self, Em) else None
         return Solution(
-            [models[label] for label in used], labels, history, confidence, proposals=first
+            [models[label] for label in used], numbers, history, confidence, proposals=first
         )
 
 

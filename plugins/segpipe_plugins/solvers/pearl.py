@@ -195,7 +195,7 @@ def _reestimate(
     refits = [
         new if gain > 0 else old for old, new, gain in zip(models, refits, gains, strict=True)
     ]
-    before = energy.evaluate(models, labels, old_costs.sum())
+    before = energy.evaluate(models, labels, float(old_costs.sum()))
     after = energy.evaluate(refits, labels, np.where(gains > 0, new_costs, old_costs).sum())
     # Costs between models, and label costs, can change with the models.
     return (refits, labels, after) if float(after) <= float(before) else (models, labels, before)

@@ -116,7 +116,7 @@ def _by_direction(vectors: Floats) -> Ints:
     while len(centres) < places.shape[1]:
         centres = np.vstack([centres, places[abs(places @ centres.T).max(axis=1).argmin()]])
     for _ in range(K_MEANS_STEPS):
-        nearest = nearest_centre(places, centres.astype(np.float32))
+        nearest = nearest_centre(places, centres.astype("f4"))
         centres = np.array([places[nearest == each].mean(axis=0) for each in np.unique(nearest)])
     return nearest
 

@@ -66,8 +66,8 @@ class Smooth(Task):
             labels *= (abs(distances) < term.outlier * sigma) & (apart < 3 * scale.edge_length)
         normals[labels == 0], distances[labels == 0] = 0, 0
         moved = values - normals * distances[:, None]
-        normals = _outward(normals, centred, labels)
-        return Smoothing(labels, moved, normals, sigma, solution.history, values)
+        outward = _outward(normals, centred, labels)
+        return Smoothing(labels, moved, outward, sigma, solution.history, values)
 
     def run(self, job: Job) -> Outcome:
 

@@ -67,7 +67,7 @@ def _code_keys(stream: Bitstream, keys: Ints, most: int, key_bits: int) -> Ints:
 def _spread_bits(channels: int, depth: int) -> Ints:
     """Each value with `channels` - 1 zeros put between its bits."""
     values = np.arange(1 << depth)
-    return np.sum([(values >> bit & 1) << bit * channels for bit in range(depth)], axis=0)  # type: ignore[no-any-return]
+    return np.sum([(values >> bit & 1) << bit * channels for bit in range(depth)], axis=0)
 
 
 def _keys(plane: Array) -> Ints:

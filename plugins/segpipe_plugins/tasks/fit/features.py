@@ -73,13 +73,13 @@ def edge_points(picture: Picture) -> tuple[Floats, Floats]:
 
 def _strong(steepness: Floats) -> float:
     """How steep a pixel must be to start an edge."""
-    steepest = steepness.max()
-    strong = max(np.quantile(steepness, 1 - MOST_EDGE_SHARE), steepest / 6)
+    steepest = float(steepness.max())
+    strong = max(float(np.quantile(steepness, 1 - MOST_EDGE_SHARE)), steepest / 6)
     # More than that share may tie for steepest: on a chessboard's edges, or all over a ramp.
     ridges = cv2.morphologyEx(steepness, cv2.MORPH_TOPHAT, np.ones((7, 7), np.uint8))
     if ridges.max() > steepest / 2:
         strong = min(strong, 0.8 * steepest)
-    return float(max(strong, 4))
+    return max(strong, 4.0)
 
 
 def _near_no_data(picture: Picture, shape: tuple[int, ...]) -> Array:

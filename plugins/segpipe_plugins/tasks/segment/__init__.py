@@ -1,1 +1,3 @@
-"""`task` is the plugin, `problem` solves one image, and `detail` chooses its scale."""
+"""`task` is the plugin, `problem` solves one image at the scale that `detail` chooses, and
+`outputs` makes its files.
+"""

@@ -3,14 +3,22 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import Energy, Model, Pipeline, Segmentation, SegpipeError, Solution
-from segpipe.arrays import Ints
+from segpipe import Pipeline, Segmentation, SegpipeError, Sites, Solution
+from segpipe.arrays import Array, Bools, Ints
 from segpipe.imaging import Scene, enlarge
-from segpipe.report import score
+from segpipe.report import score, score_objects
 from segpipe_plugins.tasks.segment.detail import Scale
+
+
+class Reduction(NamedTuple):
+    """The task's options of these names."""
+
+    working_size: float
+    sharpen: bool
 
 
 @dataclass
@@ -18,11 +26,17 @@ class Problem:
     """The `segpipe.Prepared` of the segment task."""
 
     scene: Scene
-    energy: Energy
+    layers: dict[str, Array]
     pipeline: Pipeline
+    reduction: Reduction
     scale: Scale
     truths: Ints | None
     last: Solution | None = None
+
+    def __post_init__(self) -> None:
+        scene = self.scene
+        sites = Sites.of_image(scene.image, scene.mask, self.layers, scene.spacing, *self.reduction)
+        self.energy = self.pipeline.energy(sites)
 
     def solve(
         self,
@@ -39,10 +53,15 @@ class Problem:
         self.last = solution = self.pipeline.solve(energy, self.last if resume else None, progress)
         labels = sites.layers.at_full_size(sites.spread(solution.labels + 1))
         models, confidence = solution.models, solution.confidence
+        kept = ~energy.are_background(models)
         if labels.shape != sites.layers.shape and not solution.numbered:
-            labels, models = _without_unused(labels, models)
+            kept &= _in_use(labels, len(models))
+        if not kept.all():
+            labels = np.append(0, kept * kept.cumsum()).astype(np.int32)[labels]
+            models = list(itertools.compress(models, kept))
         if confidence is not None:
             confidence = enlarge(sites.spread(confidence), labels.shape) * (labels > 0)
+        scoring = score if energy.background(1) is None else score_objects
         low, high = self.scene.range
         return Segmentation(
             labels.astype(np.int32, copy=False),
@@ -52,12 +71,12 @@ class Problem:
             {"low": low, "high": high, "strength": energy.strength} | solution.facts,
             self.scene,
             energy.term,
-            None if self.truths is None else score(labels, self.truths),
+            None if self.truths is None else scoring(labels, self.truths),
         )
 
 
-def _without_unused(labels: Ints, models: list[Model]) -> tuple[Ints, list[Model]]:
+def _in_use(labels: Ints, count: int) -> Bools:
     """A label that held only the blended pixels along a boundary has none at full size."""
-    used = np.zeros(len(models) + 1, bool)
-    used[labels], used[0] = True, False
-    return used.cumsum(dtype=np.int32)[labels], list(itertools.compress(models, used[1:]))
+    used = np.zeros(count + 1, bool)
+    used[labels] = True
+    return used[1:]

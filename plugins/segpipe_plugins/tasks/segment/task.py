@@ -10,19 +10,19 @@ from segpipe import (
     Outcome,
     Picture,
     Pipeline,
-    Row,
     Segmentation,
-    Sites,
+    SegpipeError,
     Task,
-    report,
     resolved,
 )
 from segpipe.arrays import Array
-from segpipe.files import as_csv, as_json, as_picture, encode_image, encode_labels, read_truths
-from segpipe.imaging import ChannelAxis, Scene, thumbnail
-from segpipe.report import counted
+from segpipe.files import as_picture, read_truths
+from segpipe.imaging import ChannelAxis, Scene
 from segpipe_plugins.tasks.segment.detail import Scale
-from segpipe_plugins.tasks.segment.problem import Problem
+from segpipe_plugins.tasks.segment.outputs import outcome
+from segpipe_plugins.tasks.segment.problem import Problem, Reduction
+
+VALUES = "values"  # The layer that holds the pixels in the file's own units.
 
 
 class Segment(Task):
@@ -50,6 +50,11 @@ class Segment(Task):
     """Whether the last channel is alpha. By default the file says, or an array's values do."""
     range: tuple[float, float] | None = None
     """The values that count as black and white, in the file's units. By default the data decide."""
+    spacing: tuple[PositiveFloat, ...] | None = None
+    """The distance between pixels along each axis, as in [2, 0.5, 0.5] for a stack of planes.
+    It weighs the edges and scales the table. By default a calibrated file says."""
+    unit: str | None = None
+    """The name of the unit that `spacing` is in, such as um."""
     mask: FileOrArray | None = None
     """An image that is 0 where pixels are to be left out. {stem} stands for the input's name."""
     layers: dict[str, FileOrArray] = Field({})
@@ -57,6 +62,11 @@ class Segment(Task):
     feature's may. It may have any units and resolution, and is reduced with the image."""
     truth: FileOrArray | None = None
     """Label images to score against: an image, .npy or .npz. {stem} stands for the input's name."""
+    measures: tuple[str, ...] | None = None
+    """More columns for regions.csv, by their names in scikit-image's `regionprops`. By default,
+    objects and the regions of a calibrated image get measures of their shape."""
+    outlines: bool = False
+    """Whether to write the regions' outlines, as regions.geojson."""
 
     @field_validator("range")
     @classmethod
@@ -66,7 +76,7 @@ class Segment(Task):
         return span
 
     def layer_names(self) -> list[str]:
-        return list(self.layers)
+        return [VALUES, *self.layers]
 
     def prepare(self, data: Any, pipeline: Pipeline) -> Problem:
         """`data` is an image or its path."""
@@ -74,51 +84,31 @@ class Segment(Task):
         def read(option: object) -> Picture:
             return as_picture(resolved(option, data))
 
+        picture = as_picture(data).with_alpha(self.alpha).with_spacing(self.spacing, self.unit)
         mask = read(self.mask).pixels if self.mask else None
-        scene = Scene.of(
-            as_picture(data).with_alpha(self.alpha), self.channel_axis, self.range, mask
-        )
+        scene = Scene.of(picture, self.channel_axis, self.range, mask)
+        shape = scene.image.shape[:-1]
+        if self.spacing and not scene.spacing:
+            raise SegpipeError(f"`spacing` needs a number for each axis of {shape}")
         layers = {name: _with_holes(read(source)) for name, source in self.layers.items()}
-        size = self.working_size or math.inf
-        sites = Sites.of_image(scene.image, scene.mask, layers, None, size, self.sharpen)
-        truths = None
-        if self.truth:
-            truths = read_truths(resolved(self.truth, data), scene.image.shape[:-1])
+        truths = read_truths(resolved(self.truth, data), shape) if self.truth else None
+        reduction = Reduction(self.working_size or math.inf, self.sharpen)
         scale = Scale(self.detail, self.regions, self.adapt)
-        return Problem(scene, pipeline.energy(sites), pipeline, scale, truths)
+        return Problem(scene, layers | {VALUES: scene.values}, pipeline, reduction, scale, truths)
 
     def apply(self, data: Any, pipeline: Pipeline) -> Segmentation:
         return self.prepare(data, pipeline).solve()
 
     def run(self, job: Job) -> Outcome:
-
         problem = self.prepare(job.input, job.pipeline)
         result = problem.solve(progress=lambda share: job.progress(share / 2))
         job.progress(0.5)
-        table, means = result.region_table(), result.mean_colours()
-        row: Row = {"labels": len(result.models), "regions": len(table)}
-        row |= result.energy.columns() | result.facts
-        message = f"{counted(len(result.models), 'label')} in {counted(len(table), 'region')}"
-        message += f"; {result.energy}"
-        if result.scores:
-            row |= result.scores._asdict()
-            message += "; covering {:.3f}, PRI {:.3f}, VI {:.2f}".format(*result.scores)
-        files = {
-            "overlay.png": encode_image(Picture(result.overlay())),
-            "mean_colour.png": encode_image(Picture(means)),
-            "models.json": as_json(result.described_models()),
-            "regions.csv": as_csv(table),
-        } | report.energy_files(result.history)
-        files |= encode_labels("labels", result.labels) | encode_labels("regions", result.regions)
-        if result.confidence is not None:
-            files |= encode_labels("confidence", np.rint(result.confidence * 65535))
-        pictures = thumbnail(result.picture()), thumbnail(means)
-        return Outcome(files, [row], message, pictures, result.energies())
+        return outcome(result, self.measures, self.outlines)
 
 
 def _with_holes(layer: Picture) -> Array:
     """Its values without alpha, and NaN where it has no data."""
-    values = (
-        layer.pixels if layer.missing is None else np.where(layer.missing, np.nan, layer.pixels)
-    )
+    values = layer.pixels
+    if layer.missing is not None:
+        values = np.where(layer.missing, np.nan, values)
     return values[..., :-1] if layer.has_alpha else values
