@@ -17,6 +17,7 @@ solver:
     sources: [samples, pairs]
     proposals: 5000
     refits: 4
+    extensions: 2400  # only for shapes of five or more points, such as an ellipse
     iterations: 30
     patience: 3
     least_saving: 4

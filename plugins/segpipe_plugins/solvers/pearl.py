@@ -18,6 +18,7 @@ from segpipe import (
 from segpipe.arrays import Ints
 from segpipe.capabilities import Prior
 from segpipe_plugins.solvers.cells import on_cells
+from segpipe_plugins.solvers.extension import extensions
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 from segpipe_plugins.solvers.proposals import (
     OUTLIER_ODDS,
@@ -61,6 +62,9 @@ class Pearl(Solver):
     refits: NonNegativeInt = 0
     """How often each proposal is first refitted to the sites that it would take. More lets a small
     sample grow into a large model."""
+    extensions: NonNegativeInt = 0
+    """For a shape that takes more than four points, the number of further samples that extend a
+    promising proposal by one outlier. More find fainter shapes, and take longer."""
     probation: float = Field(0.0, ge=0, le=1)
     """The share that proposals first get off their label costs, before they are refitted with the
     rest. More lets a model split, which no one move can do."""
@@ -93,6 +97,9 @@ class Pearl(Solver):
             first_proposals = first_proposals or proposals
             if self.refits and labels is not None:
                 proposals = grown(coarse, proposals, models, labels, self.refits, rng)
+            if self.extensions and labels is not None:
+                settings = self.extensions, self.refits, rng
+                proposals += extensions(coarse, proposals, models, labels, *settings)
             candidates, trial = models + proposals + _fallbacks(coarse, models), labels
             if self.probation and labels is not None:
                 survivors, trial = self._on_probation(coarse, candidates, labels)

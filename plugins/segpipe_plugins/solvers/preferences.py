@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from segpipe import Energy, SegpipeError, Solution
-from segpipe.arrays import Bools, Floats, Ints
+from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.imaging import nearest_centre
 from segpipe_plugins.solvers.consensus import Consensus
 
@@ -102,7 +102,7 @@ def _ordered_residual_kernel(residuals: Floats) -> Floats:
 
 def _leading(kernel: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues and their vectors, by subspace iteration. A full solve is cubic."""
-    basis = np.random.default_rng(0).standard_normal((len(kernel), 3 * count), np.float32)
+    basis: Array = np.random.default_rng(0).standard_normal((len(kernel), 3 * count), np.float32)
     for _ in range(POWER_STEPS):
         basis = np.linalg.qr(kernel @ basis)[0]
     values, vectors = np.linalg.eigh(basis.T @ kernel @ basis)
