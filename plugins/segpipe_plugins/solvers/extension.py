@@ -1,6 +1,6 @@
 """Proposals for shapes with many parameters, which random samples and refits alone seldom find.
 
-A short arc does not determine its ellipse, and refitting stalls on it, because the stray points that
+A short arc does not determine its ellipse, and refitting stalls on it, since the stray points that
 it has taken hold it in place. A few of its points and one far point of the ellipse do determine it.
 """
 

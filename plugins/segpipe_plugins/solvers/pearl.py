@@ -97,16 +97,19 @@ class Pearl(Solver):
             first_proposals = first_proposals or proposals
             if self.refits and labels is not None:
                 proposals = grown(coarse, proposals, models, labels, self.refits, rng)
+            extended = []
             if self.extensions and labels is not None:
                 settings = self.extensions, self.refits, rng
-                proposals += extensions(coarse, proposals, models, labels, *settings)
-            candidates, trial = models + proposals + _fallbacks(coarse, models), labels
+                extended = extensions(coarse, proposals, models, labels, *settings)
+            candidates = models + proposals + extended + _fallbacks(coarse, models)
+            starts = [labels]
             if self.probation and labels is not None:
-                survivors, trial = self._on_probation(coarse, candidates, labels)
+                survivors, starts[0] = self._on_probation(coarse, candidates, labels)
                 candidates = survivors + models
-            refits, expanded, parts = _reestimate(
-                coarse, candidates, coarse.expand(candidates, trial)
-            )
+            if extended:  # No one move replaces two arcs and their stray points by the whole shape.
+                starts.append(None)
+            tried = [_reestimate(coarse, candidates, coarse.expand(candidates, s)) for s in starts]
+            refits, expanded, parts = min(tried, key=lambda each: float(each[2]))
             saved = float(history[-1]) - float(parts) if history else np.inf
             if saved > 0:
                 models, labels, history = refits, expanded, [*history, parts]
