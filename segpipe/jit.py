@@ -22,8 +22,9 @@ __all__ = ["float32", "inline", "int64", "kernel", "step"]
 
 # Casts for kernels, in which these are plain numbers. A literal or a boolean passed as `int64(x)`
 # also spares numba from compiling the callee again for that one type.
-int64: Callable[[Any], int] = cast(Any, np.int64)
+int64: Callable[[Any], int] = cast(Any, np.int64)  # A cast to a 64-bit integer within a kernel.
 float32: Callable[[Any], float] = cast(Any, np.float32)
+"""A cast to single precision within a kernel."""
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 

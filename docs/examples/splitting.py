@@ -2,15 +2,13 @@ import numpy as np
 
 import segpipe
 from segpipe import groups
-from segpipe.contracts.regularizer import EDGE_WEIGHTS, LABEL_COSTS
-from segpipe.graphcut.multilevel import solve
 
 
 class Splitting(segpipe.Solver):
     """From one model, keep offering models of the samples like a few, while that pays."""
 
     name = "splitting"
-    handles = frozenset({EDGE_WEIGHTS, LABEL_COSTS})
+    handles = frozenset({segpipe.EDGE_WEIGHTS, segpipe.LABEL_COSTS})
     rounds: int = 6
 
     def solve(self, energy, rng, start):
@@ -21,8 +19,7 @@ class Splitting(segpipe.Solver):
             distances = np.linalg.norm(energy.samples - seeds[:, None], axis=2)
             alike = distances <= np.quantile(distances, 0.1, axis=1, keepdims=True)
             tried = models + energy.propose(alike)
-            moved, _ = solve(energy.problem(tried), labels)
-            used, moved = groups.compact(moved)
+            used, moved = groups.compact(energy.expand(tried, labels))
             tried = energy.refit(groups.by_label(moved), [tried[label] for label in used])
             if float(parts := energy.evaluate(tried, moved)) >= float(history[-1]):
                 break

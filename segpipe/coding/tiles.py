@@ -6,7 +6,7 @@ from segpipe.arrays import Array
 
 TILE = 1024  # Part of the format.
 
-Tile = tuple[slice, slice]
+Tile = tuple[slice, slice]  # The rows and the columns of a part of an image.
 
 
 def tile_slices(shape: tuple[int, ...], grain: int = 1) -> list[Tile]:

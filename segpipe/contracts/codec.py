@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Encoded:
+    """What a codec made of a picture."""
+
     data: bytes  # The whole file.
     labels: Ints | None = None  # The label of each pixel, if the codec has labels.
     bits: dict[str, float] = field(default_factory=dict)  # Where the file's bits went, by part.

@@ -11,12 +11,12 @@ from segpipe.contracts.plugin import Plugin
 from segpipe.sites import Sites
 
 # What a regularizer can ask of a solver, in the words of the message that says it cannot.
-EDGE_WEIGHTS = "pairwise costs"
-MODEL_COSTS = "costs between models"
-TANGENT_COSTS = "costs between tangents"
-LABEL_COSTS = "label costs"
-SITE_COSTS = "costs for labels at sites"
-NUMBERED_LABELS = "costs for labels by number"
+EDGE_WEIGHTS = "pairwise costs"  # The demand of `edges` and `edge_weights`.
+MODEL_COSTS = "costs between models"  # The demand of `model_costs`.
+TANGENT_COSTS = "costs between tangents"  # The demand of `tangent_costs`.
+LABEL_COSTS = "label costs"  # The demand of `label_costs` and `subset_costs`.
+SITE_COSTS = "costs for labels at sites"  # The demand of `site_costs`.
+NUMBERED_LABELS = "costs for labels by number"  # The demand for a listed set of models.
 
 
 class Regularizer(Plugin):

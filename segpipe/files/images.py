@@ -20,7 +20,7 @@ from segpipe.files.picture import APPEARANCE, EXIF, MOST_PIXELS, XMP, Picture
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif", ".jp2"}
     | {".jfif", ".pbm", ".pgm", ".ppm", ".npy", ".nii", ".nii.gz", ".zarr"}
-)
+)  # The endings of the image files that segpipe reads.
 
 # Pillow refuses twice this, which by default is less than some phones' photographs.
 if Image.MAX_IMAGE_PIXELS:
@@ -65,6 +65,7 @@ def open_image(path: Path, channel_axis: int | str | None = "auto") -> Picture |
 
 
 def read_image(path: Path) -> Picture:
+    """The picture in an image file, or a refusal that names the file and the cause."""
     if is_zarr(path):
         return open_zarr(path).read()
     data = disk.read(path)
@@ -78,6 +79,7 @@ def read_image(path: Path) -> Picture:
 
 
 def decode_image(data: bytes) -> Picture:
+    """The picture in an image file's bytes."""
     if data.startswith(b"\x93NUMPY"):
         return as_picture(disk.as_array(data))
     if data.startswith(tiff.STARTS):

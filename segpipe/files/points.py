@@ -24,6 +24,7 @@ from segpipe.files.columns import (
 from segpipe.files.tables import Table, read_table
 
 POINT_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".xyz", ".ply", ".npy"})
+"""The endings of the tables and point clouds that segpipe reads."""
 MOST_POINTS = 50_000_000
 # Squared distances, and their sums over all the points, must neither overflow nor underflow.
 LARGEST_COORDINATE = 1e100
@@ -32,6 +33,8 @@ SMALLEST_SPAN = 1e-100
 
 @dataclass(frozen=True)
 class Points:
+    """Coordinates, with the other columns of their table."""
+
     values: Floats  # (points, coordinates)
     columns: dict[str, Any] = field(default_factory=dict)  # All of the file's, in its order.
 
@@ -159,6 +162,7 @@ def _from_table(table: Table | Frame, wanted: Wanted, chosen: Sequence[str | int
 
 
 def encode_ply(columns: dict[str, Array]) -> bytes:
+    """A PLY file whose vertices have these properties."""
     from plyfile import PlyData, PlyElement
 
     vertices = np.rec.fromarrays(list(columns.values()), names=list(columns))

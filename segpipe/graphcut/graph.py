@@ -7,8 +7,8 @@ import numpy as np
 from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.jit import inline, kernel
 
-# Of sites, arcs and labels. Unsigned, so that kernels need not allow for negative indices.
 INDEX: Any = np.uint32
+"""The type of sites, arcs and labels. It is unsigned, so kernels skip checks for negatives."""
 
 
 class Graph(NamedTuple):

@@ -124,6 +124,7 @@ class EnergyParts:
 
 
 def evaluate(problem: Problem, labels: Ints) -> EnergyParts:
+    """The energy of a labelling, by term."""
     data = problem.costs_of(labels).sum(dtype=float)
     return energy_of(float(data), problem.graph, problem.tables, problem.label_costs, labels)
 

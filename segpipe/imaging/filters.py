@@ -13,6 +13,7 @@ BLEND_ERROR = 0.2  # and it is within this share of that difference from the lin
 
 
 def blur(image: Floats, sigma: float) -> Floats:
+    """A Gaussian blur of `sigma` pixels along each axis but the channels'."""
     taps = cv2.getGaussianKernel(2 * int(np.ceil(REACH * sigma)) + 1, sigma, cv2.CV_32F)
     border = cv2.BORDER_REFLECT
     if image.ndim == 4:
@@ -60,6 +61,7 @@ def thumbnail(image: Array, longest: int = 900) -> Array:
 
 
 def enlarge_smoothly(image: Array, shape: tuple[int, ...]) -> Floats:
+    """The image at a larger shape, by linear interpolation."""
     return resize(image, shape, cv2.INTER_LINEAR)
 
 

@@ -15,7 +15,7 @@ OVERSHOOT = 0.3  # Noise may take floats this far outside their nominal range.
 FAINT = 1 / 16  # Values that span less of their nominal range than this are stretched.
 DEPTHS = (8, 10, 12, 14, 16)
 
-ChannelAxis = int | Literal["auto"] | None
+ChannelAxis = int | Literal["auto"] | None  # The type of the option `channel_axis`.
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CURVES = "curves"  # The folder of a run that has a JSON file for each curve.
-USUAL_ANCHOR = "jpeg"
+USUAL_ANCHOR = "jpeg"  # The codec that BD-rates are relative to by default.
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Several codecs' curves on the same images, with their BD-rates and their plot."""
+
     title: str
     curves: Mapping[str, Curve]
     wanted_anchor: str = USUAL_ANCHOR  # If no curve has this name, the first is the anchor.

@@ -12,6 +12,8 @@ LEAST_OVERLAP_DB = 2.0
 
 
 class Curve(NamedTuple):
+    """One codec's rates and qualities on one image."""
+
     bpp: list[float]
     psnr: list[float]
     counted_bpp: list[float] | None = None  # The energy's own description length.

@@ -105,6 +105,7 @@ def energy_by_iteration(history: Sequence[EnergyParts]) -> Figure:
 
 
 def energy_files(history: Sequence[EnergyParts]) -> dict[str, bytes]:
+    """The table and the plot of the energy by iteration, by their file names."""
     rows = ({"iteration": number} | parts.columns() for number, parts in enumerate(history, 1))
     return {"energy.csv": as_csv(rows), "energy.png": render(energy_by_iteration(history))}
 

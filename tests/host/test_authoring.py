@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from PIL import Image
-from scenes import LAPLACE, ROOT, agreement, in_new_process, planted
+from scenes import LAPLACE, ROOT, agreement, in_new_process, planted, rows_of
 
 import segpipe
 from segpipe.registry import Registry
@@ -21,7 +21,7 @@ def test_every_built_in_keeps_its_contract(plugin):
     assert segpipe.check(plugin) == [f"{plugin.kind} '{plugin.name}'"]
 
 
-@pytest.mark.parametrize("kind", ["data_term", "regularizer", "solver", "codec", "task"])
+@pytest.mark.parametrize("kind", ["feature", "data_term", "regularizer", "solver", "codec", "task"])
 def test_a_new_plugin_runs_and_passes_its_own_test(cli, kind):
     assert cli("new", kind, "my_idea").status == 0
     assert cli("run", "my_idea.yaml", "scene.png").status == 0
@@ -46,6 +46,12 @@ def test_a_new_plugin_runs_and_passes_its_own_test(cli, kind):
             "nats.sum(axis=1)",
             "nats.sum(axis=2)",
             "failed at mine.py:21, in `return nats",
+        ),
+        (
+            "feature",
+            "return image[..., :1] -",
+            "return image.ravel()  #",
+            "must be numbers along 2",
         ),
         ("regularizer", "return self.weight", "return -self.weight", "negative"),
         ("regularizer", "def edge_weights", "def weights", "adds nothing"),
@@ -80,13 +86,45 @@ def test_two_plugins_with_one_name_are_both_named(cli):
     assert "segpipe and mine.py both offer a data term 'gaussian'" in cli("run", "c.yaml").err
 
 
-@pytest.mark.parametrize("name", ["laplace", "regularizers", "splitting"])
-def test_the_guides_examples_work_and_are_quoted_as_they_are(cli, name):
+@pytest.mark.parametrize("name", ["laplace", "redness", "regularizers", "splitting", "largest"])
+def test_the_guides_examples_find_the_regions(cli, name):
     assert cli("check", EXAMPLES / f"{name}.yaml").status == 0
     assert cli("run", EXAMPLES / f"{name}.yaml", "scene.png", "-o", "a").status == 0
     assert agreement(np.asarray(Image.open("a/scene/labels.png")), planted()[1]) > 0.97
-    source, guide = (EXAMPLES / f"{name}.py").read_text(), (ROOT / "docs/plugins.md").read_text()
-    assert source[source.index("class ") : source.index("\n\n\n@segpipe")] in guide
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_the_guide_quotes_each_example_with_its_imports(path):
+    assert segpipe.check(path)
+    assert path.read_text() in (ROOT / "docs/plugins.md").read_text()
+
+
+def test_the_guides_codec_gets_a_curve_that_rises(cli):
+    assert cli("run", EXAMPLES / "shrinking.yaml", "scene.png", "-o", "a").status == 0
+    psnrs = [float(row["psnr"]) for row in rows_of("a/results.csv") if row["codec"] == "shrinking"]
+    assert len(psnrs) == 4 and psnrs == sorted(psnrs)
+
+
+def test_a_config_that_names_the_users_own_files_passes(cli):
+    task = {"truth": "{stem}_truth.png", "mask": "m.png", "layers": {"depth": "{stem}_depth.png"}}
+    terms = {"gaussian": {"features": ["lab", "depth"]}}
+    assert "task 'segment'" in segpipe.check(
+        {"extends": "segment", "task": {"segment": task}, "data_term": terms}
+    )
+    task = {"truth": "kind", "columns": ["east", "north"]}
+    assert "task 'fit'" in segpipe.check({"extends": "one_line", "task": {"fit": task}})
+
+
+def test_a_required_option_stops_no_other_plugin_from_being_checked(cli):
+    source = (EXAMPLES / "regularizers.py").read_text()
+    Path("a.py").write_text(source.replace("weight: float = 30.0", "weight: float"))
+    assert cli("check", "a.py").out.count(": passed") == 2
+    source = source.replace("weight: float = 30.0", "weight: list")
+    Path("b.py").write_text(source)
+    status, out, _ = cli("check", "b.py")
+    assert status == 0 and "'shadows': skipped" in out and "'steps': passed" in out
+    Path("c.py").write_text(source.replace("self.weight * np.sqrt", "-np.sqrt"))
+    assert "negative" in cli("check", "c.py").err
 
 
 def test_packages_install_and_their_plugins_are_found(cli):

@@ -6,7 +6,19 @@ import segpipe
 from segpipe import Energy, Sites, groups
 from segpipe.graphcut.problem import evaluate
 from segpipe.terms.summed import summed
-from segpipe_plugins import Gaussian, Histogram, LabelCost, Pearl, Potts, TruncatedLinear
+from segpipe_plugins import (
+    Curvature,
+    Expansion,
+    Gaussian,
+    Histogram,
+    LabelCost,
+    LocalExpansion,
+    Pearl,
+    Potts,
+    Tangent,
+    TruncatedLinear,
+)
+from segpipe_plugins.data_terms.tangents.scale import Scale
 
 
 class Mean(segpipe.DataTerm):
@@ -65,8 +77,8 @@ def test_cells_and_chunks_change_neither_the_energy_nor_its_differences(terms, c
     second = rng.permutation(20) % 3
     models = energy.fit(groups.by_label(first[cells]))
     expected = [float(energy.evaluate(models, labels[cells])) for labels in (first, second)]
-    monkeypatch.setattr("segpipe.terms.pricing.CHUNK", chunk)
-    monkeypatch.setattr("segpipe.terms.pricing.MOST_DENSE", chunk)
+    monkeypatch.setattr("segpipe.terms.evaluation.CHUNK", chunk)
+    monkeypatch.setattr("segpipe.terms.evaluation.MOST_DENSE", chunk)
     coarse = energy.with_term(energy.term).coarsen(cells)
     assert float(coarse.evaluate(coarse.fit(groups.by_label(first)), first)) == pytest.approx(
         expected[0], rel=1e-5
@@ -83,3 +95,44 @@ def test_the_same_solver_fits_lines_to_points():
     energy = Energy.of(Sites.of_points(points), Line(), [Potts(weight=1), LabelCost(cost=60)])
     solution = Pearl().solve(energy, rng, None)
     assert len(solution.models) == len(set(zip(solution.labels, truth, strict=True))) == 3
+
+
+def test_the_energy_counts_curvature_by_its_formula():
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    sites = Sites.of_points(np.column_stack([x, np.sin(5 * x)]) + rng.normal(0, 0.01, (200, 2)))
+    curvature = Curvature(weight=3, truncation=0.7, outlier=0)
+    energy = Energy.of(sites, Tangent().prepare(sites, rng), [curvature])
+    solution = LocalExpansion(moves=8).solve(energy, rng, None)
+    tangents, scale = np.asarray(solution.models), Scale.of(sites)
+    a, b = tangents[scale.edges.T]
+    gaps = a - b * np.sign((a[:, :2] * b[:, :2]).sum(axis=1, keepdims=True))
+    partings = abs((gaps[:, :2] * scale.points[scale.edges.T]).sum(axis=2) + gaps[:, 2]).sum(axis=0)
+    expected = 3 * np.nansum(np.minimum(partings / scale.edge_length, 0.7))
+    parts = energy.evaluate(solution.models, solution.labels)
+    assert parts.smoothness == pytest.approx(expected, rel=1e-4)
+    assert float(parts) == pytest.approx(float(solution.energy), rel=1e-5)
+
+
+class Seeds(segpipe.Regularizer):
+    """Label 0 is allowed nowhere, and labels 1 and 2 have one seed each, side by side."""
+
+    name = "seeds"
+
+    def site_costs(self, sites):
+        costs = np.zeros((len(sites), 3))
+        costs[:2] = [[np.inf, 0, np.inf], [np.inf, np.inf, 0]]
+        costs[2:, 0] = 1e4
+        return costs
+
+
+@pytest.mark.parametrize(
+    "solver", [Pearl(), Pearl(cells=12), Expansion()], ids=["sites", "cells", "fixed"]
+)
+def test_seeds_keep_their_labels_and_pinned_labels_their_numbers(solver):
+    energy = energy_of([Gaussian()], [Seeds(), Potts(weight=30), LabelCost(cost=50)])
+    solution = solver.solve(energy, np.random.default_rng(0), None)
+    assert solution.labels[:2].tolist() == [1, 2] and 0 not in solution.labels and solution.numbered
+    assert float(solution.energy) == pytest.approx(
+        float(energy.evaluate(solution.models, solution.labels)), rel=1e-5
+    )

@@ -101,7 +101,7 @@ def test_a_full_or_read_only_disk_is_named_and_leaves_no_part(cli, monkeypatch, 
 def test_kernels_work_where_no_cache_can_be_written():
     code = (
         "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "from segpipe import codebook; import numpy as np\n"
-        "print(codebook.nearest(np.eye(2), np.eye(2, dtype='f4')[::-1].copy()))"
+        "from segpipe import imaging; import numpy as np\n"
+        "print(imaging.nearest_centre(np.eye(2), np.eye(2, dtype='f4')[::-1].copy()))"
     )
     assert in_new_process("-c", code).stdout == "[1 0]\n"

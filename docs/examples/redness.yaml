@@ -1,0 +1,4 @@
+extends: segment
+plugins: [redness.py]
+data_term:
+  histogram: {features: [grey, redness]}

@@ -1,0 +1,3 @@
+extends: rate_distortion
+plugins: [shrinking.py]
+codecs: [shrinking, jpeg]
