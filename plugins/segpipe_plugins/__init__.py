@@ -15,6 +15,7 @@ from segpipe_plugins.data_terms.outliers import Outliers
 from segpipe_plugins.data_terms.plane import Plane
 from segpipe_plugins.data_terms.rigid_motion import RigidMotion
 from segpipe_plugins.data_terms.tangent import Tangent
+from segpipe_plugins.deep.dinov2 import Dinov2
 from segpipe_plugins.features import Chroma, Grey, Lab, Position, Rgb, Texture
 from segpipe_plugins.regularizers.curvature import Curvature
 from segpipe_plugins.regularizers.label_cost import LabelCost
@@ -39,7 +40,7 @@ from segpipe_plugins.tasks.stereo import Stereo
 
 @segpipe.hookimpl
 def segpipe_features() -> list[type[segpipe.Feature]]:
-    return [Rgb, Lab, Grey, Chroma, Texture, Position]
+    return [Rgb, Lab, Grey, Chroma, Texture, Position, Dinov2]
 
 
 @segpipe.hookimpl
