@@ -174,3 +174,36 @@ def es(D,fn,p,keys,gens=40,pop=8,batch=16,sig=.3,lr=.12,seed=0):
     df=np.array(df); r=np.sqrt((df**2).mean()); sc=r if sc is None else .8*sc+.2*r
     m=.5*m+(df/sc)@z/pop; x=x+lr*m*(1-.6*g/gens); xs.append(x)
   return {k:float(f'{v:.3g}') for k,v in mk(np.mean(xs[-gens//4:],0)).items()}
+def setup():
+  f=Path('/tmp/deepcache/all.pkl')
+  if f.exists(): return pickle.load(open(f,'rb'))
+  D=load(200)
+  for d in D:
+    x=X(d,'s800'); d['c']=c=coarse(d,[deconv(d,att(x[...,:32],.4),100,1)*1.4],350)
+    l=np.empty(len(d['n']),int); l[d['cells']]=c['cells']; d['G']=sparse.csr_array((d['n']/c['n'][l],(l,np.arange(len(l))))); d['keep']=d['inv'][(l[d['pairs'][:,0]]!=l[d['pairs'][:,1]])[d['inv']]]
+  pickle.dump(D,open(f,'wb')); return D
+def use(D,g,wt=None):
+  C=[]
+  for d in D:
+    f=g(d); C.append(d['c']|dict(f=(d['G']@f).astype('f'),dd=dist(d,f)[d['keep']],wt=1 if wt is None else d['G']@wt(d)))
+  return C
+def fn(d,p):
+  o,s=hier(d,p,d['f'],p['cue']*d['dd']**p.get('pw',1),d['wt']); return o,s/p.get('s',1)
+P1={'ev': 0.598, 'floor': 0.000912, 'centre': 0.569, 'lev': 1.8, 'w': 3960.0, 'lab': 0.331, 'tex': 0.0571, 'g': 22.8, 'v': 0.529, 'lc': 1090.0, 'adapt': 0.4, 'cue': 3.6,'s':1.3,'pw':1}
+P2=P1|dict(v=100,tex=0,g=30,s=.75,adapt=.3,lev=1.4,ev=.55)
+def dec(d,x,lam=100,al=1,fl=.003,f=None,c=0):
+  A=cover(d,x.shape[:2]).T; m=A.sum(1); B=sparse.diags_array(1/m)@A
+  w=np.bincount(d['inv'],np.exp(-al*d['ev'].sum(0)))*(1 if f is None else np.exp(-c*dist(d,f)))+fl*np.bincount(d['inv'])
+  return splu((A.T@B+lap(d,w*lam)).tocsc(),permc_spec='MMD_AT_PLUS_A',diag_pivot_thresh=0,options=dict(SymmetricMode=True)).solve(A.T@x.reshape(-1,x.shape[-1])*1.).astype('f')
+Y=lambda d,c=32:X(d,'s800',c=c)
+def VV(D,n,g,wt=None,**q):
+  C=use(D,g,wt); j,r,s=best((curve(C,fn,P2|q)+curve(C,fn,P2|dict(ev=.45,cue=4.5,g=24,lc=700)|q))/2); print(f'{n:20}{j:.4f}',r.round(3),round(s,2),flush=True)
+S=2**np.arange(-2.6,1.3,.2)
+def cellatt(d,f,t,k=12):
+  K=aff(f,t)*d['n'].astype('f'); return K@f[:,:k]/K.sum(1,keepdims=True)
+def decw(d,x,w):
+  A=cover(d,x.shape[:2]).T; m=A.sum(1); B=sparse.diags_array(1/m)@A
+  return splu((A.T@B+lap(d,w)).tocsc(),permc_spec='MMD_AT_PLUS_A',diag_pivot_thresh=0,options=dict(SymmetricMode=True)).solve(A.T@x.reshape(-1,x.shape[-1])*1.).astype('f')
+def fn2(d,p):
+  c=np.array([p[f'k{i}'] for i in range(12)],'f'); c[:8]*=p['e']; o,s=hier(d,p,d['f'],c@d['ev']); return o,s/p['s']
+P3=P2|dict(ev=0,e=.55,**{f'k{i}':float(i<8) for i in range(12)})

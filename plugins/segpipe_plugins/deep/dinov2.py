@@ -3,11 +3,12 @@ from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from segpipe import Feature, SegpipeError
-from segpipe.arrays import Floats
+from segpipe.arrays import Floats, Ints
 from segpipe.imaging import resize
+from segpipe_plugins.deep.snapping import snapped
 
 if TYPE_CHECKING:
     from segpipe_plugins.deep.network import Network
@@ -35,6 +36,12 @@ class Dinov2(Feature):
     principal axes keep more in few channels, but compare with no other image's."""
     channels: PositiveInt = 64
     """The number of those axes, up to the model's own. More are more exact, and take longer."""
+    snap: bool = False
+    """Whether to fit the vectors to the image's superpixels, so that they change sharply at its
+    boundaries. Otherwise they blend from patch to patch."""
+    bandwidth: NonNegativeFloat = 0.0
+    """The width of a Gaussian by which each vector is averaged with like ones anywhere in the
+    image, in the vectors' units. Wider evens out more within a kind of thing; 0 does nothing."""
     device: str | None = None
     """Where torch runs the model, such as cpu or cuda:1. By default it is a GPU if there is one."""
 
@@ -45,10 +52,15 @@ class Dinov2(Feature):
             )
         if image.ndim != 3:
             raise SegpipeError("dinov2 takes flat images; give it a volume's planes one by one")
-        vectors = self._vectors(image)
+        patches = self._vectors(image)
         project = _on_own_axes if self.axes == "own" else _on_fixed_axes
-        flat = project(vectors.reshape(-1, vectors.shape[-1]), self.channels)
-        return flat.reshape(*vectors.shape[:-1], -1)
+        vectors = project(patches.reshape(-1, patches.shape[-1]), self.channels)
+        cells = np.arange(len(vectors)).reshape(patches.shape[:-1])
+        if self.snap:
+            cells, vectors = snapped(vectors[cells], image)
+        if self.bandwidth:
+            vectors = _mean_shifted(vectors, np.bincount(cells.ravel()), self.bandwidth)
+        return np.asarray(vectors[cells])
 
     def _vectors(self, image: Floats) -> Floats:
         network = self._network()
@@ -91,3 +103,12 @@ def _on_fixed_axes(vectors: Floats, count: int) -> Floats:
     signs = np.where(np.random.PCG64(0).random_raw((width, count)) & 1, 1.0, -1.0)
     left, _, right = np.linalg.svd(signs, full_matrices=False)
     return np.asarray(vectors @ (left @ right * math.sqrt(width / count)).astype(np.float32))
+
+
+def _mean_shifted(vectors: Floats, areas: Ints, bandwidth: float) -> Floats:
+    """One step of mean shift. What differs within a kind of thing, such as its place, fades."""
+    from scipy.spatial.distance import cdist
+
+    distances = cdist(vectors, vectors, "sqeuclidean")
+    weights = np.exp(distances / (-2 * bandwidth**2)) * areas
+    return np.asarray(weights @ vectors / weights.sum(axis=1, keepdims=True), np.float32)
