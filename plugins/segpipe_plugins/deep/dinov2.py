@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from segpipe import Feature, SegpipeError
 from segpipe.arrays import Floats, Ints
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 LENGTH = 100  # Of a patch's vector, so that its steps are about as large as those of L*.
 MOST_PATCHES = 10_000  # Attention takes time by the square of their number.
 LEAST_PATCH = 2  # In the image's own pixels. A small image is enlarged no further.
+ROWS = 256  # Of the table of all pairs of vectors that are held at once.
+LEAST_LOGIT = -40  # Smaller weights add nothing, and would be slow subnormal numbers.
 
 
 class Dinov2(Feature):
@@ -39,9 +41,9 @@ class Dinov2(Feature):
     snap: bool = False
     """Whether to fit the vectors to the image's superpixels, so that they change sharply at its
     boundaries. Otherwise they blend from patch to patch."""
-    bandwidth: NonNegativeFloat = 0.0
+    bandwidth: float | None = Field(None, ge=1)
     """The width of a Gaussian by which each vector is averaged with like ones anywhere in the
-    image, in the vectors' units. Wider evens out more within a kind of thing; 0 does nothing."""
+    image, in the vectors' units. Wider evens out more within a kind of thing."""
     device: str | None = None
     """Where torch runs the model, such as cpu or cuda:1. By default it is a GPU if there is one."""
 
@@ -107,8 +109,10 @@ def _on_fixed_axes(vectors: Floats, count: int) -> Floats:
 
 def _mean_shifted(vectors: Floats, areas: Ints, bandwidth: float) -> Floats:
     """One step of mean shift. What differs within a kind of thing, such as its place, fades."""
-    from scipy.spatial.distance import cdist
-
-    distances = cdist(vectors, vectors, "sqeuclidean")
-    weights = np.exp(distances / (-2 * bandwidth**2)) * areas
-    return np.asarray(weights @ vectors / weights.sum(axis=1, keepdims=True), np.float32)
+    shifted, scaled = [], vectors / np.float32(bandwidth)
+    biases = np.log(areas, dtype=np.float32) - np.vecdot(scaled, scaled) / 2
+    for rows in np.array_split(scaled, math.ceil(len(scaled) / ROWS)):
+        logits = rows @ scaled.T + biases
+        weights = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(LEAST_LOGIT))
+        shifted.append(weights @ vectors / weights.sum(axis=1, keepdims=True))
+    return np.vstack(shifted)
