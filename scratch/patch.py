@@ -3,7 +3,7 @@ def sub(p,*ab):
   for a,b in zip(ab[::2],ab[1::2]): assert a in s,(p,a); s=s.replace(a,b,1)
   open(p,'w').write(s)
 sub('__init__.py','from segpipe_plugins.data_terms.rigid','from segpipe_plugins.data_terms.prototypes import Prototypes\nfrom segpipe_plugins.data_terms.rigid','        Shaded,\n','        Shaded,\n        Prototypes,\n')
-sub('data_terms/shading/classes.py','from segpipe_plugins.data_terms.shading.pooling import Sample\n','','Any, NamedTuple\n','Any, NamedTuple, Protocol\n',
+sub('data_terms/shading/classes.py','from segpipe_plugins.data_terms.shading.pooling import Sample\n','','\n\nimport numpy','\nfrom typing import Any, Protocol\n\nimport numpy',
 'class Classes(','''class ClassPool(Protocol):
     """Gathers each image's `class_sample`, and finds the means that a batch shares."""
 
