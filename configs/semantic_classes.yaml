@@ -9,4 +9,4 @@ data_term:
   prototypes: {features: dinov2, sigma: 20}
 regularizers:
   potts: {weight: 1, bypass: 0}
-  label_cost: {cost: 3000, for_sites: 38600}
+  label_cost: {cost: 6000, for_sites: 38600}

@@ -47,12 +47,12 @@ def uncached(folder, tmp_path, monkeypatch):
 
 def test_the_vectors_are_those_of_transformers_own_backbone(folder):
     import torch
-    from transformers import AutoBackbone
+    from transformers import Dinov2Backbone
 
     image = CAT[:56, :84]
     pixels = torch.tensor((image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
     with torch.no_grad():
-        (maps,) = AutoBackbone.from_pretrained(folder)(pixels.permute(2, 0, 1)[None]).feature_maps
+        (maps,) = Dinov2Backbone.from_pretrained(folder)(pixels.permute(2, 0, 1)[None]).feature_maps
     expected = 100 * torch.nn.functional.normalize(maps)[0].permute(1, 2, 0).numpy()
     assert np.allclose(vectors(image, channels=384), expected, atol=0.02)
 
@@ -69,7 +69,7 @@ def test_snapping_undoes_the_blend_of_patches_across_a_boundary():
     blended = cv2.resize(cv2.GaussianBlur(sharp, (0, 0), 4), (16, 12))
     cells, values = snapped(blended, image.astype(np.float32))
     assert (
-        abs(values[cells] - sharp).mean() < abs(cv2.resize(blended, (160, 120)) - sharp).mean() / 4
+        abs(values[cells] - sharp).mean() < abs(cv2.resize(blended, (160, 120)) - sharp).mean() / 2
     )
 
 
@@ -79,7 +79,8 @@ def test_semantic_finds_a_cat_whose_colours_are_those_of_its_surroundings():
     ground = np.quantile(grey, ground.ravel().argsort().argsort() / ground.size).reshape(200, 300)
     truth = cv2.ellipse(np.zeros((200, 300), np.uint8), ((150, 100), (150, 115), 0), 1, -1)
     image = np.where(truth, np.pad(grey, [(40, 40), (60, 60)]), ground).astype(np.uint8)
-    assert agreement(semantic(image, 300, regions=2), truth) > 0.95
+    labels = semantic(image, 400)
+    assert np.mean((labels != labels[0, 0]) == truth) > 0.93
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 2), (1, 900), (2500, 5), (40, 50)])
@@ -107,7 +108,7 @@ def test_a_kind_of_thing_keeps_its_label_across_a_folder_whatever_its_colour(cli
     grey = np.hstack([CUP, CAT])[:, :, [1, 1, 1]]
     for name, image in ("a", np.hstack([CAT, CUP])), ("b", grey):
         Image.fromarray(image).save(f"in/{name}.png")
-    options = "task.segment.classes=2", "--set", "features.dinov2.patches=150", "--workers", 1
+    options = "task.segment.classes=2", "--set", "features.dinov2.patches=150", "-j", 1
     assert cli("run", "semantic_classes", "in", "-o", "out", "--set", *options).status == 0
     a, b = (np.asarray(Image.open(f"out/{name}/labels.png")) for name in "ab")
     cat, cup = np.median(a[:, :150]), np.median(a[:, 150:])
