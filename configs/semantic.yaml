@@ -1,13 +1,13 @@
 # Regions as a person would draw them, with DINOv2's help. It needs: pip install 'segpipe[deep]'
 extends: segment
 features:
-  dinov2: {axes: own, channels: 32, snap: true, bandwidth: 35}
+  dinov2: {axes: own, channels: 8, snap: true, bandwidth: 40}
 data_term:
   - histogram: {features: lab, width: 14}
   - gaussian: {features: dinov2, covariance: none, sigma: 20}
 regularizers:
   potts:
-    weight: 8500
+    weight: 6000
     floor: 0.0004
     level: 3
     centre: 0
@@ -20,4 +20,4 @@ regularizers:
       - {kind: histogram, of: lab, sigma: 4, weight: 0.5, snap: true}
       - {kind: histogram, of: texture, clusters: 16, sigma: 4, weight: 0.3, snap: true}
       - {kind: gradient, of: dinov2, sigma: 0, weight: 1.1}
-  label_cost: {cost: 1850}
+  label_cost: {cost: 1300}

@@ -1,9 +1,6 @@
-import numpy as np, segpipe
-from segpipe_plugins.deep.dinov2 import Dinov2
-for s in (48,64,3),(1,1,1),(2,3000,1),(5,5,3):
-  for ax in 'own','fixed': print(s,Dinov2(axes=ax,patches=100).compute(np.random.rand(*s).astype('f')*255).shape)
-for m in 'google/vit-base-patch16-224','microsoft/resnet-50','./no/such/x','/tmp':
-  try: print(Dinov2(model=m,patches=20).compute(np.zeros((30,40,3),'f')).shape)
-  except segpipe.SegpipeError as e: print(e)
-try: Dinov2(device='cuda').compute(np.zeros((30,40,3),'f'))
-except segpipe.SegpipeError as e: print(e)
+import segpipe,numpy as np,cProfile,pstats,time,glob
+for s in (1,900),(2,900),(2500,5),(3,2),(8,8),(1,40000): print(s,np.bincount(segpipe.segment(np.full((*s,3),90,'u1'),'semantic',channel_axis=-1).labels.ravel()))
+P=sorted(glob.glob('/work/shared/data/bsds500/train/*.jpg'))[:6]; segpipe.segment(P[0],'semantic')
+pr=cProfile.Profile(time.process_time); pr.enable()
+for p in P[1:]: segpipe.segment(p,'semantic')
+pr.disable(); pstats.Stats(pr).sort_stats('cumtime').print_stats('deep/',32)

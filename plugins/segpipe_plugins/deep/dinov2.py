@@ -55,14 +55,14 @@ class Dinov2(Feature):
         if image.ndim != 3:
             raise SegpipeError("dinov2 takes flat images; give it a volume's planes one by one")
         patches = self._vectors(image)
-        project = _on_own_axes if self.axes == "own" else _on_fixed_axes
-        vectors = project(patches.reshape(-1, patches.shape[-1]), self.channels)
+        vectors = patches.reshape(-1, patches.shape[-1])
         cells = np.arange(len(vectors)).reshape(patches.shape[:-1])
         if self.snap:
-            cells, vectors = snapped(vectors[cells], image)
+            cells, vectors = snapped(patches, image)
         if self.bandwidth:
             vectors = _mean_shifted(vectors, np.bincount(cells.ravel()), self.bandwidth)
-        return np.asarray(vectors[cells])
+        project = _on_own_axes if self.axes == "own" else _on_fixed_axes
+        return np.asarray(project(vectors, self.channels)[cells])
 
     def _vectors(self, image: Floats) -> Floats:
         network = self._network()
