@@ -1,12 +1,13 @@
 import itertools
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
-from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Task
+from segpipe import Energy, Job, Outcome, Pipeline, SegpipeError, Sites, Solution, Task
 from segpipe.arrays import Ints
 from segpipe.contracts.data_term import Model
 from segpipe.contracts.task import Row, beside
@@ -21,6 +22,8 @@ from segpipe.report.scores import score
 from segpipe.report.shown import counted
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 from segpipe_plugins.tasks.segment.detail import adapted, for_regions
+from segpipe_plugins.tasks.segment.flat import Flat
+from segpipe_plugins.tasks.segment.plain import Classes
 from segpipe_plugins.tasks.segment.result import Segmentation
 
 
@@ -41,6 +44,9 @@ class Segment(Task):
     sharpen: bool = False
     """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
     pixels form no thin regions of their own."""
+    plain: bool = False
+    """Label the pixels by a few classes of colour instead, at full size, where those describe the
+    image in fewer bits than the regions do, as for print, pores and many small things."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
     alpha: bool | None = None
@@ -67,27 +73,19 @@ class Segment(Task):
         scene = Scene.of(picture.with_alpha(self.alpha), self.channel_axis, self.range, mask)
         sites = working_sites(scene.image, scene.mask, self.working_size or math.inf, self.sharpen)
         energy = pipeline.energy(sites)
-        energy = energy.scaled(self._strength(energy, pipeline))
-        solution = pipeline.solve(energy)
-        assert sites.image is not None
-        labels = place_boundaries(
-            sites.spread(solution.labels + 1), sites.image, scene.image, scene.mask
-        )
-        models, confidence = solution.models, solution.confidence
-        if labels.shape != sites.image.shape[:-1] and not solution.numbered:
-            labels, models = _without_unused(labels, models)
-        if confidence is not None:
-            confidence = enlarge(sites.spread(confidence), labels.shape) * (labels > 0)
-        facts = {"low": scene.range[0], "high": scene.range[1], "strength": energy.strength}
-        return Segmentation(
-            labels.astype(np.int32, copy=False),
-            models,
-            solution.history,
-            confidence,
-            facts | solution.facts,
-            scene,
-            energy.term,
-        )
+        result = _segmentation(scene, sites, *self._solved(energy, pipeline))
+        if not self.plain:
+            return result
+        classes = Classes.of(scene, self.working_size or 0, pipeline.rng())
+        if classes and self.regions in (None, len(classes.palette.means)):
+            usual = result  # The choice must not turn on the scale that is asked for.
+            if self.regions or self.detail != 1:
+                task = self.model_copy(update={"regions": None, "detail": 1.0})
+                usual = _segmentation(scene, sites, *task._solved(energy, pipeline))
+            if classes.are_missed_by(usual.labels):
+                solved = classes.solved(1 if self.regions else self.detail)
+                result = _segmentation(scene, classes.sites, *solved)
+        return replace(result, facts=result.facts | {"plain": isinstance(result.term, Flat)})
 
     def run(self, job: Job) -> Outcome:
         from segpipe.report.figures import energy_files
@@ -117,6 +115,10 @@ class Segment(Task):
         pictures = thumbnail(result.picture()), thumbnail(means)
         return Outcome(files, [row], message, pictures, result.energies())
 
+    def _solved(self, energy: Energy, pipeline: Pipeline) -> tuple[Energy, Solution]:
+        energy = energy.scaled(self._strength(energy, pipeline))
+        return energy, pipeline.solve(energy)
+
     def _strength(self, energy: Energy, pipeline: Pipeline) -> float:
         if self.regions and not energy.regularizers:
             raise SegpipeError("`regions` scales the regularizers, and this config has none")
@@ -127,6 +129,29 @@ class Segment(Task):
         if self.regions:
             return for_regions(hierarchy, self.regions)
         return adapted(hierarchy, 1 / self.detail, self.adapt)
+
+
+def _segmentation(scene: Scene, sites: Sites, energy: Energy, solution: Solution) -> Segmentation:
+    """The solution on these sites, brought to the scene's full size."""
+    assert sites.image is not None
+    labels = place_boundaries(
+        sites.spread(solution.labels + 1), sites.image, scene.image, scene.mask
+    )
+    models, confidence = solution.models, solution.confidence
+    if labels.shape != sites.image.shape[:-1] and not solution.numbered:
+        labels, models = _without_unused(labels, models)
+    if confidence is not None:
+        confidence = enlarge(sites.spread(confidence), labels.shape) * (labels > 0)
+    facts = {"low": scene.range[0], "high": scene.range[1], "strength": energy.strength}
+    return Segmentation(
+        labels.astype(np.int32, copy=False),
+        models,
+        solution.history,
+        confidence,
+        facts | solution.facts,
+        scene,
+        energy.term,
+    )
 
 
 def _without_unused(labels: Ints, models: list[Model]) -> tuple[Ints, list[Model]]:
