@@ -1,4 +1,4 @@
-# Each target sets up .venv first. Only Python 3.11 or later is needed.
+# Each target sets up .venv first. Only Python 3.14 or later is needed.
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+__all__ = ["each", "threads"]
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -22,7 +24,8 @@ def threads() -> int:
     return min(int(os.environ.get(THREADS, 0)) or cores(), MOST_THREADS)
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def each[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """The function's result for each item, in order, worked out on the job's threads."""
     items = list(items)
     count = min(len(items), threads())
     if count < 2:

@@ -68,7 +68,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     quality.add_argument("--bpp", metavar="BITS", type=float, help="at most so many bits per pixel")
     quality.add_argument(
         "--lambda",
-        dest="price",
+        dest="lambda_",
         metavar="X",
         type=float,
         help="bits for each unit of squared error",
@@ -87,7 +87,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     plugins.add_argument("--markdown", action="store_true", help="print the whole reference")
 
     new = add(commands.new)
-    new.add_argument("kind", metavar="KIND", help="data_term, regularizer, solver, codec or task")
+    new.add_argument(
+        "kind", metavar="KIND", help="feature, data_term, regularizer, solver, codec or task"
+    )
     new.add_argument("name", metavar="NAME")
     new.add_argument("--package", action="store_true", help="as a folder that pip can install")
     new.add_argument("--force", action="store_true", help="replace existing files")

@@ -53,17 +53,17 @@ def encode(options: argparse.Namespace) -> None:
     from segpipe.coding.tiles import colour_channels
     from segpipe.files import disk, images
 
-    if options.output.suffix.lower() in images.SUFFIXES:
+    if options.output.suffix.lower() in images.IMAGE_SUFFIXES:
         raise SegpipeError(f"{options.output} is an image's name; end it in .sgp")
     _check_target(options.output, options.force, options.input)
     _announce_compiling()
     picture = images.read_image(options.input).with_alpha(options.alpha)
     data = api.encode(
-        picture, options.psnr, options.bpp, lambda_=options.price, strip=options.strip
+        picture, options.psnr, options.bpp, lambda_=options.lambda_, strip=options.strip
     )
     disk.write(options.output, data)
     print(f"{options.output}: {len(data):,} bytes")
-    pixels, lossy = storable_pixels(picture), options.psnr or options.bpp or options.price
+    pixels, lossy = storable_pixels(picture), options.psnr or options.bpp or options.lambda_
     if lossy and pixels.itemsize > 1:
         colours = pixels[..., : colour_channels(pixels.shape[2])]
         print(f"PSNR and lambda are for a peak of {peak(colours)}.")
@@ -150,7 +150,8 @@ def check(options: argparse.Namespace) -> None:
     from segpipe.authoring import checks
 
     _announce_compiling()
-    print("\n".join(f"{name}: passed" for name in checks.check(options.subject)))
+    for name in checks.check(options.subject):
+        print(name if checks.SKIPPED in name else f"{name}: passed")
 
 
 def schema(options: argparse.Namespace) -> None:

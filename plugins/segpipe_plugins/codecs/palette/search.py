@@ -8,19 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import codebook, groups, minimize
+from segpipe import grid_edges, groups, minimize
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.graphcut import band
-from segpipe.graphcut.graph import INDEX, Graph
-from segpipe.grids import grid_edges
+from segpipe.graphcut import INDEX, Graph, improve_band
+from segpipe.imaging import nearest_centre
 from segpipe_plugins.codecs.survey import novelty, packed
 
 MOST_SHADES = 3000  # The palette is designed on this many colours at most.
 MOST_COLOURS = 400
 ROUNDS = 6
-COLOUR_BITS = 100.0  # To list a colour, and to learn where it occurs.
-SURPRISE = 0.1  # The share of -log2(its colour's frequency) that a novel pixel takes.
-EDGE_BITS = 0.2  # For novel neighbours with different colours.
+COLOUR_BITS = 100.0  # It takes about this to list a colour, and to learn where it occurs.
+ENTROPY_SHARE = 0.1  # The share of -log2(its colour's frequency) that a novel pixel takes.
+EDGE_BITS = 0.2  # Two novel neighbours with different colours cost this.
 RARE = 0.1  # A pixel that is less novel than this keeps its nearest colour.
 
 
@@ -31,7 +30,7 @@ class Shades(NamedTuple):
     counts: Array
     novelty: Array  # Summed over their pixels.
 
-    def pooled(self, members: Ints) -> "Shades":
+    def pooled(self, members: Ints) -> Shades:
         counts = np.bincount(members, self.counts)
         sums = [np.bincount(members, self.counts * channel) for channel in self.colours.T]
         return Shades(
@@ -49,7 +48,7 @@ class Shaded(NamedTuple):
     novelty: Floats
 
     @classmethod
-    def of(cls, colours: Array, unit: float) -> "Shaded":
+    def of(cls, colours: Array, unit: float) -> Shaded:
         distinct, indices = distinct_colours(colours)
         distinct = distinct / unit
         novel = novelty(colours)
@@ -73,7 +72,7 @@ def squared_distances(colours: Floats, palette: Floats) -> Floats:
 
 
 def summarise(parts: list[Shades], unit: float) -> tuple[Shades, Floats]:
-    """The shades pooled on a lattice, and candidates: each is the worst served so far."""
+    """Pool the shades on a lattice, and pick candidate colours by farthest-point sampling."""
     shades = Shades(*map(np.concatenate, zip(*parts, strict=True)))
     width = 1 / unit
     while True:
@@ -90,21 +89,21 @@ def summarise(parts: list[Shades], unit: float) -> tuple[Shades, Floats]:
     return shades, np.array(candidates)
 
 
-def design(shades: Shades, candidates: Floats, price: float) -> tuple[Floats, Floats]:
+def design(shades: Shades, candidates: Floats, lambda_: float) -> tuple[Floats, Floats]:
     """The palette, and the bits that each of its colours costs a novel pixel."""
-    costs = shades.errors(candidates) * np.float32(price)
+    costs = shades.errors(candidates) * np.float32(lambda_)
     labels = minimize(costs, label_cost=COLOUR_BITS, method="ufl").labels
     for _ in range(ROUNDS):
         palette = shades.pooled(groups.compact(labels)[1])
-        bits = -SURPRISE * np.log2(palette.novelty / palette.novelty.sum())
-        costs = shades.errors(palette.colours) * price + np.outer(shades.novelty, bits)
+        bits = -ENTROPY_SHARE * np.log2(palette.novelty / palette.novelty.sum())
+        costs = shades.errors(palette.colours) * lambda_ + np.outer(shades.novelty, bits)
         labels = costs.argmin(axis=1)
     return palette.colours, bits
 
 
-def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
+def label(tile: Shaded, palette: Floats, bits: Floats, lambda_: float) -> Ints:
     """Each pixel takes its nearest colour, and then the novel ones make expansion moves."""
-    nearest = codebook.nearest(tile.shades.colours, palette.astype(np.float32))
+    nearest = nearest_centre(tile.shades.colours, palette.astype(np.float32))
     labels = nearest.astype(INDEX).take(tile.indices).ravel()
     novel = tile.novelty.ravel()
     edges = grid_edges(tile.indices.shape)
@@ -114,8 +113,8 @@ def label(tile: Shaded, palette: Floats, bits: Floats, price: float) -> Ints:
 
     def costs(sites: Ints) -> Floats:
         used, shades = groups.compact(tile.indices.ravel()[sites])
-        errors = squared_distances(tile.shades.colours[used], palette) * np.float32(price)
+        errors = squared_distances(tile.shades.colours[used], palette) * np.float32(lambda_)
         return errors.take(shades, axis=0) + np.outer(novel[sites], bits.astype(np.float32))
 
-    band.improve(graph, None, labels, len(palette), np.flatnonzero(novel > RARE), costs)
+    improve_band(graph, None, labels, len(palette), np.flatnonzero(novel > RARE), costs)
     return labels.reshape(tile.indices.shape)

@@ -13,11 +13,9 @@ from typing import Any, ClassVar, NamedTuple, cast
 import numpy as np
 from pydantic import SkipValidation
 
-from segpipe import AdditiveTerm, DataTerm, Energy, Pipeline, SegpipeError, Sites, Solution
+from segpipe import AdditiveTerm, DataTerm, Energy, Model, Pipeline, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Floats, Ints, Matrix
-from segpipe.contracts.data_term import Model
 from segpipe.groups import by_label, compact
-from segpipe.imaging.features import POINTWISE
 from segpipe.jit import kernel
 
 MOST_COLOURS = 4096
@@ -73,30 +71,32 @@ class OnPalette(AdditiveTerm):
 
 
 def simplify(
-    pixels: Array, unit: float, price: float | None, power: int, rounds: int, pipeline: Pipeline
+    pixels: Array, unit: float, lambda_: float | None, power: int, rounds: int, pipeline: Pipeline
 ) -> Simplified:
     """Minimise E for (height, width, 1 or 3) pixels.
 
-    `price` is lambda, or None to allow no distortion. Distortion is the sum of each channel's
+    A `lambda_` of None allows no distortion. Distortion is the sum of each channel's
     difference, in multiples of `unit`, to that `power`.
     """
-    if any(set(term.features) - POINTWISE for term in pipeline.data_terms):
+    names = {name for term in pipeline.data_terms for name in term.features}
+    if any(each.name in names and not each.pointwise for each in pipeline.features):
         raise SegpipeError(
             "the regions codec needs a data term on colours, not texture or position"
         )
     sites = Sites.of_image((pixels / unit).astype(np.float32))
-    palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, price, power)
+    palette, indices = _first_palette(pixels.reshape(len(sites), -1), unit, lambda_, power)
+    sites.offer(pipeline.features)
     energy = Energy.of(sites, _code(palette, indices, pipeline), pipeline.regularizers)
     solution = pipeline.solve(energy)
     for turn in range(rounds):
-        if price is None:
+        if lambda_ is None:
             break
         if turn:
             solution = pipeline.solve(energy, solution)
         for _ in range(RECOLOURINGS):
             bits = cast(OnPalette, energy.term).coefficients(solution.models)
             order, labels = bits.argsort(axis=1).astype(np.int32), solution.labels.astype(np.int32)
-            _choose_colours(sites.samples, labels, palette, bits, order, price, power, indices)
+            _choose_colours(sites.samples, labels, palette, bits, order, lambda_, power, indices)
             indices = compact(indices)[1]
             palette = _middles(sites.samples, indices, unit, power)
             energy = energy.with_term(_code(palette, indices, pipeline))
@@ -108,6 +108,7 @@ def simplify(
 
 def _code(palette: Floats, indices: Ints, pipeline: Pipeline) -> OnPalette:
     colours = Sites.of_image(palette[None])
+    colours.offer(pipeline.features)
     term = pipeline.data_term.prepare(colours, pipeline.rng())
     return OnPalette(term=term, palette=term.samples(colours), indices=indices)
 
@@ -121,7 +122,7 @@ def _refitted(energy: Energy, solution: Solution) -> Solution:
 
 
 def _first_palette(
-    colours: Array, unit: float, price: float | None, power: int
+    colours: Array, unit: float, lambda_: float | None, power: int
 ) -> tuple[Floats, Ints]:
     """The middles of a lattice's cells, and each pixel's cell.
 
@@ -129,13 +130,13 @@ def _first_palette(
     It starts twice as fine, since colours can drop out later and none can join.
     """
     step = 1 / unit
-    if price is not None:
-        best = np.sqrt(6 / np.log(2) / price) if power == 2 else 4 / np.log(2) / price
+    if lambda_ is not None:
+        best = np.sqrt(6 / np.log(2) / lambda_) if power == 2 else 4 / np.log(2) / lambda_
         step = max(step, min(best / 2, COARSEST_STEP))
     while True:
         cells = (colours / (step * unit)).astype(np.int64) @ (1 << 16 * np.arange(colours.shape[1]))
         used, indices = np.unique(cells, return_inverse=True)
-        if price is None or len(used) <= MOST_COLOURS:
+        if lambda_ is None or len(used) <= MOST_COLOURS:
             return _middles(colours / unit, indices, unit, 2), indices
         step *= 1.15
 
@@ -158,7 +159,7 @@ def _choose_colours(
     palette: Floats,
     bits: Floats,
     order: Ints,
-    price: float,
+    lambda_: float,
     power: int,
     indices: Ints,
 ) -> None:
@@ -173,6 +174,6 @@ def _choose_colours(
             for channel in range(original.shape[1]):
                 error = abs(original[pixel, channel] - palette[colour, channel])
                 distortion += error * error if power == 2 else error
-            if bits[label, colour] + price * distortion < least:
-                least = bits[label, colour] + price * distortion
+            if bits[label, colour] + lambda_ * distortion < least:
+                least = bits[label, colour] + lambda_ * distortion
                 indices[pixel] = colour

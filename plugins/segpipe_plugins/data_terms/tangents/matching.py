@@ -11,7 +11,7 @@ import numpy as np
 
 from segpipe import SegpipeError, parallel
 from segpipe.arrays import Bools, Floats, Ints
-from segpipe.imaging.filters import blur
+from segpipe.imaging import blur
 from segpipe.jit import float32, kernel
 
 # A mismatch is the colours' difference plus the companded gradients', each cut off early: then a
@@ -31,7 +31,7 @@ MOST_BYTES = 3 << 30
 STEPS = 2  # Mismatches are kept for so many disparities in each pixel.
 LEVELS = 255
 IMPOSSIBLE = 50.0  # Bits for a disparity outside the range.
-CHUNK = 45_000  # Pixels that one thread prices at a time.
+CHUNK = 45_000  # Pixels that one thread matches at a time.
 
 
 class Matching(NamedTuple):
@@ -44,7 +44,7 @@ class Matching(NamedTuple):
     @classmethod
     def of(
         cls, left: Floats, right: Floats, guesses: Floats, seen: Floats, low: float, high: float
-    ) -> "Matching":
+    ) -> Matching:
         """`guesses` and `seen` are rough disparities of the left view and of the right, or NaN."""
         (height, width, _), first = left.shape, math.floor(low)
         count = _layers(low, high)
