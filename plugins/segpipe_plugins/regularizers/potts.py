@@ -63,8 +63,7 @@ class Potts(Regularizer):
             return weights
         dimensions = sites.image.ndim - 1
         if self.for_sites:
-            # The data cost grows with a region's size, and the boundary with dimensions / side.
-            weights *= len(sites) ** (1 / dimensions) / self.for_sites**0.5 * (2 / dimensions)
+            weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
         if self.centre:
             offsets = (2 * sites.positions + 1) / np.array(sites.image.shape[:-1], np.float32) - 1
             weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]

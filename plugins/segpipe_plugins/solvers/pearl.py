@@ -34,7 +34,7 @@ CELLS_OF_LARGE = 200_000
 SETTLED = 0.005
 FRESH = "patches", "samples", "neighbourhoods"  # The sources that need no labels to go by.
 
-SourceName = Literal["patches", "samples", "neighbourhoods", "colours", "halves", "pieces", "unions", "pairs"]
+SourceName = Literal["patches", "samples", "neighbourhoods", "halves", "pieces", "unions", "pairs"]
 
 
 class Pearl(Solver):

@@ -19,7 +19,6 @@ PATCH_SHARES = (0.002, 0.05)  # The least and the most of those that a patch tak
 SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
 NEIGHBOURHOODS = (1.4, 3.5)  # The least and the most that one has, in minimal samples.
 WIDEST_SAMPLE = 0.3  # The share of the sites that a local sample may be spread over.
-CLUSTER_COUNTS = 2, 4  # Of the clusterings that `colours` proposes.
 MOST_GROWN = 150
 ALIKE = 0.85  # Two proposals go on as one if they share this much of their cells.
 # A growing proposal takes cells that it would lose by up to so many bits: those of another model,
@@ -92,19 +91,6 @@ def minimal_samples(
     return groups.from_members(chosen, len(energy))
 
 
-def colours(
-    energy: Energy, labels: Ints, count: int, claims: Floats | None, rng: np.random.Generator
-) -> Matrix:
-    """The cells that look alike, wherever they are: k-means clusters of their mean samples."""
-    samples = energy.sites.samples
-    if energy.cells is not None:
-        members = energy.pricing.sites_of_cells
-        samples = groups.sums(members, samples) / np.bincount(energy.cells)[:, None]
-    counts = [each for each in CLUSTER_COUNTS if each <= count]
-    parts = [groups.by_label(nearest(samples, typical(samples, each))) for each in counts or [1]]
-    return groups.stacked(parts)
-
-
 def halves(
     energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
@@ -160,7 +146,7 @@ def pairs(
 
 SOURCES: dict[str, Source] = {
     source.__name__: source
-    for source in (patches, samples, neighbourhoods, colours, halves, pieces, unions, pairs)
+    for source in (patches, samples, neighbourhoods, halves, pieces, unions, pairs)
 }
 
 

@@ -44,9 +44,6 @@ class Segment(Task):
     sharpen: bool = False
     """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
     pixels form no thin regions of their own."""
-    plain: bool = False
-    """Label the pixels by a few classes of colour instead, at full size, where those describe the
-    image in fewer bits than the regions do, as for print, pores and many small things."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
     alpha: bool | None = None
