@@ -1,3 +1,4 @@
+import math
 from typing import Literal
 
 import numpy as np
@@ -46,8 +47,8 @@ class Potts(Regularizer):
     """A boundary at the middle of a side costs e^centre times as much as one at the image's centre.
     Raise it for photographs with their subject in the middle."""
     for_sites: NonNegativeInt = 0
-    """The number of pixels that `weight` is meant for; it then grows with the image's side. With 0,
-    it is the same at every size."""
+    """The number of pixels that `weight` is meant for; it then grows with the image's side. A volume
+    counts by its largest plane. With 0, it is the same at every size."""
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:
@@ -63,7 +64,7 @@ class Potts(Regularizer):
             return weights
         dimensions = sites.image.ndim - 1
         if self.for_sites:
-            weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
+            weights *= self._zoom(sites)
         if self.centre:
             offsets = (2 * sites.positions + 1) / np.array(sites.image.shape[:-1], np.float32) - 1
             weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]
@@ -73,6 +74,11 @@ class Potts(Regularizer):
             weights /= np.sqrt(sum(map(np.multiply, steps / steps.min(), moved, strict=True)))
             weights[moved[0] & ~moved[1] & (dimensions == 2)] *= self.level
         return weights
+
+    def _zoom(self, sites: Sites) -> float:
+        """The image's side over the one that `for_sites` stands for."""
+        planes = math.prod(sorted(sites.layers.shape)[:-2])
+        return math.sqrt(len(sites) / planes / self.for_sites)
 
     def _evidence(self, sites: Sites, edges: Ints) -> Floats:
         evidence = total_evidence(self.cues, sites, edges)

@@ -17,6 +17,7 @@ class Scale(NamedTuple):
     detail: float
     regions: int | None
     adapt: float
+    plain: bool
 
     def strength(self, energy: Energy, pipeline: Pipeline) -> float:
         if self.regions and not energy.regularizers:

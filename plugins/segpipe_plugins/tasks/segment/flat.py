@@ -1,19 +1,27 @@
-"""The data term of an image's classes, in which a pixel on a slope between colours counts less."""
+"""The data term of an image's classes: one colour for each, under uneven light."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import AdditiveTerm
-from segpipe.arrays import Array, Floats
+from segpipe import DataTerm
+from segpipe.arrays import Floats
 from segpipe_plugins.tasks.segment.palette import squares
 
 
-class Flat(AdditiveTerm):
-    """D = purity x (|colour - mean|^2 / (2 variance ln 2) + log2(variance) / 2).
+class Shade(NamedTuple):
+    """One class's model. Its colour at a pixel is the mean, plus the gain times the light there."""
 
-    A sample is a colour and then its purity, from 0 for a blend of its neighbours to 1.
+    mean: Floats
+    gain: float  # Ink reflects less than paper does, so its colour varies less with the light.
+    variance: float
+
+
+class Flat(DataTerm):
+    """D = purity x (|colour - mean - gain x light|^2 / (2 variance ln 2) + log2(variance) / 2).
+
+    A sample is a pixel's colour, the light on it, and its purity: from 0 for a blend of its
+    neighbours, which then decide its label, to 1.
     """
 
     name = "flat"
@@ -21,18 +29,27 @@ class Flat(AdditiveTerm):
     least_variance: float
     """It is added to each class's variance."""
 
-    def statistics(self, samples: Floats) -> Floats:
-        colours, purities = samples[:, :-1].astype(float), samples[:, -1:]
-        return np.hstack([purities, purities * colours, purities * squares(colours)[:, None]])
+    def fit(self, samples: Floats, weights: Floats) -> Shade:
+        colours, lights, purities = _parts(samples)
+        shares = weights * purities / (weights @ purities)
+        colour, light = shares @ colours, shares @ lights
+        colours, lights = colours - colour, lights - light
+        # Where the light varies less than the class does, the gain stays near 1.
+        covariance = shares @ np.vecdot(colours, lights) + self.least_variance
+        gain = max(covariance, 0) / (shares @ squares(lights) + self.least_variance)
+        variance = shares @ squares(colours - gain * lights) + self.least_variance
+        return Shade(colour - gain * light, float(gain), float(variance))
 
-    def estimate(self, sums: Floats) -> list[dict[str, Any]]:
-        means = sums[:, 1:-1] / sums[:, :1]
-        variances = (sums[:, -1] / sums[:, 0] - squares(means)).clip(0) + self.least_variance
-        return [{"mean": m, "variance": v} for m, v in zip(means, variances, strict=True)]
+    def costs(self, model: Shade, samples: Floats) -> Floats:
+        colours, lights, purities = _parts(samples)
+        errors = squares(colours - model.mean.astype(np.float32) - model.gain * lights)
+        twice_nats: Floats = errors / model.variance + np.log(model.variance, dtype=np.float32)
+        return twice_nats * purities / np.log(4, dtype=np.float32)
 
-    def coefficients(self, models: Sequence[Any] | Array) -> Floats:
-        means = np.array([model["mean"] for model in models])
-        variances = np.array([[model["variance"]] for model in models])
-        constants = squares(means)[:, None] + variances * np.log(variances)
-        twice_nats: Floats = np.hstack([constants, -2 * means, np.ones_like(variances)]) / variances
-        return twice_nats / np.log(4)
+    def describe(self, model: Shade) -> dict[str, object]:
+        return model._asdict()
+
+
+def _parts(samples: Floats) -> tuple[Floats, Floats, Floats]:
+    channels = samples.shape[1] // 2
+    return samples[:, :channels], samples[:, channels:-1], samples[:, -1]

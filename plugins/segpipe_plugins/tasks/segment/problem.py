@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import Pipeline, Segmentation, SegpipeError, Sites, Solution
+from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Bools, Ints
 from segpipe.imaging import Scene, enlarge
 from segpipe.report import score, score_objects
 from segpipe_plugins.tasks.segment.detail import Scale
+from segpipe_plugins.tasks.segment.plain import Classes, may_stand_in
 
 
 class Reduction(NamedTuple):
@@ -32,6 +34,7 @@ class Problem:
     scale: Scale
     truths: Ints | None
     last: Solution | None = None
+    _missed: bool | None = None  # Whether the regions miss the classes, once that is known.
 
     def __post_init__(self) -> None:
         scene = self.scene
@@ -47,10 +50,53 @@ class Problem:
     ) -> Segmentation:
         if not all(value is None or 0 < value < np.inf for value in (detail, regions)):
             raise SegpipeError("`detail` and `regions` must be above 0")
-        scale = Scale(detail or 1, regions, self.scale.adapt) if detail or regions else self.scale
+        scale = self.scale
+        if detail or regions:
+            scale = scale._replace(detail=detail or 1, regions=regions)
+        energy, solution = self._solved(scale, self.last if resume else None, progress)
+        self.last, result = solution, self._segmentation(energy, solution)
+        if not scale.plain:
+            return result
+        chosen = self._or_classes(result, scale, is_usual=not resume)
+        return replace(chosen, facts=chosen.facts | {"plain": chosen is not result})
+
+    @cached_property
+    def _classes(self) -> Classes | None:
+        if not may_stand_in(self.pipeline, self.energy.sites):
+            return None
+        return Classes.of(self.scene, self.pipeline.rng())
+
+    def _or_classes(self, result: Segmentation, scale: Scale, is_usual: bool) -> Segmentation:
+        """The image's classes, if its regions miss them and they suit the scale; or `result`."""
+        if self._classes is None:
+            return result
+        if self._missed is None:  # It is judged at one scale, so that other scales stay in order.
+            usual = scale._replace(detail=1, regions=None)
+            regions = result
+            if not is_usual or scale != usual:
+                regions = self._segmentation(*self._solved(usual))
+            self._missed = self._classes.are_missed_by(regions.labels)
+        if not self._missed:
+            return result
+        classes = self._segmentation(*self._classes.solved(1 if scale.regions else scale.detail))
+        if wanted := scale.regions:
+            return min(classes, result, key=lambda each: abs(len(each.models) - wanted))
+        if scale.detail > 1:
+            return max(classes, result, key=lambda each: each.regions.max())
+        return classes
+
+    def _solved(
+        self,
+        scale: Scale,
+        start: Solution | None = None,
+        progress: Callable[[float], object] | None = None,
+    ) -> tuple[Energy, Solution]:
         energy = self.energy.scaled(scale.strength(self.energy, self.pipeline))
+        return energy, self.pipeline.solve(energy, start, progress)
+
+    def _segmentation(self, energy: Energy, solution: Solution) -> Segmentation:
+        """The solution at the scene's full size."""
         sites = energy.sites
-        self.last = solution = self.pipeline.solve(energy, self.last if resume else None, progress)
         labels = sites.layers.at_full_size(sites.spread(solution.labels + 1))
         models, confidence = solution.models, solution.confidence
         kept = ~energy.are_background(models)

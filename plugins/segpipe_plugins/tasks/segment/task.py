@@ -44,6 +44,9 @@ class Segment(Task):
     sharpen: bool = False
     """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
     pixels form no thin regions of their own."""
+    plain: bool = False
+    """Whether to label the pixels by a few classes of colour, at full size, where the regions miss
+    those, as with print, pores and many small things. Turn it off to study the energy alone."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
     alpha: bool | None = None
@@ -93,7 +96,7 @@ class Segment(Task):
         layers = {name: _with_holes(read(source)) for name, source in self.layers.items()}
         truths = read_truths(resolved(self.truth, data), shape) if self.truth else None
         reduction = Reduction(self.working_size or math.inf, self.sharpen)
-        scale = Scale(self.detail, self.regions, self.adapt)
+        scale = Scale(self.detail, self.regions, self.adapt, self.plain)
         return Problem(scene, layers | {VALUES: scene.values}, pipeline, reduction, scale, truths)
 
     def apply(self, data: Any, pipeline: Pipeline) -> Segmentation:
