@@ -1,9 +1,9 @@
-"""The few colours that a whole image is made of, if there are such, under uneven light.
+"""The few colours that a whole image is made of, if there are such.
 
-Each class is a normal distribution around a mean, and one quadratic field of light is added to all
-the means. A pixel costs the bits that name its class and those of its distance from the mean.
-Cutting one spread of colours in two saves less on the distances than the names cost, so noise, a
-ramp and an even texture have one class. This is classification EM (Celeux and Govaert, 1992).
+Each class is a normal distribution around a mean. A pixel costs the bits that name its class and
+those of its distance from the mean. Cutting one spread of colours in two saves less on the
+distances than the names cost, so noise and an even texture have one class. This is classification
+EM (Celeux and Govaert, 1992).
 """
 
 from typing import NamedTuple
@@ -24,7 +24,6 @@ class Sample(NamedTuple):
     """Some pixels that stand for an image."""
 
     colours: Floats  # (pixels, channels)
-    basis: Floats  # (pixels, terms): the terms of the field of light at each.
     weights: Floats  # They add up to 1.
     least_variance: float  # It is added to each class's, so that faint differences save no bits.
 
@@ -33,32 +32,34 @@ class Palette(NamedTuple):
     """Classes fitted to a labelled sample. A variance is the sum over all the channels."""
 
     labels: Ints
+    weights: Floats  # The sample's.
     shares: Floats
     means: Floats
     variances: Floats
-    light: Floats  # (terms, channels)
-    residuals: Floats
 
     @classmethod
-    def of(cls, sample: Sample, labels: Ints, precisions: Floats | float = 1.0) -> "Palette":
-        """Least squares, in which each pixel counts by its weight times its precision."""
-        labels = groups.compact(labels)[1]
-        count = int(labels.max()) + 1
-        design = np.hstack([np.eye(count).take(labels, axis=0), sample.basis])
-        weighted = design.T * (sample.weights * precisions)
-        fitted = np.linalg.lstsq(weighted @ design, weighted @ sample.colours)[0]
-        residuals = sample.colours - design @ fitted
-        shares = np.bincount(labels, sample.weights)
-        variances = np.bincount(labels, sample.weights * squares(residuals)) / shares
-        variances += sample.least_variance
-        return cls(labels, shares, fitted[:count], variances, fitted[count:], residuals)
+    def of(cls, sample: Sample, labels: Ints | None = None) -> Palette:
+        """Without labels, all the pixels are of one class."""
+        colours, weights, least_variance = sample
+        labels = np.zeros(len(colours), np.intp) if labels is None else groups.compact(labels)[1]
+        members = (labels == np.arange(labels.max() + 1)[:, None]) * weights
+        shares = members.sum(axis=1)
+        means = members @ colours / shares[:, None]
+        variances = (members @ squares(colours) / shares - squares(means)).clip(0)
+        return cls(labels, weights, shares, means, variances + least_variance)
 
     def colour_bits(self) -> float:
         """What a pixel's distance from its class's mean costs, but for a constant."""
         return float(self.shares @ np.log2(self.variances)) / 2
 
     def bits(self) -> float:
-        return self.colour_bits() + entropy(self.shares)
+        return self.colour_bits() + _entropy(self.shares)
+
+    def saving_over(self, known: Palette) -> float:
+        """The bits a pixel that these classes save, less their names, where others are known."""
+        pairs = known.labels * len(self.means) + self.labels
+        names = _entropy(np.bincount(pairs, self.weights)) - _entropy(known.shares)
+        return known.colour_bits() - self.colour_bits() - names
 
 
 class _Cut(NamedTuple):
@@ -70,13 +71,13 @@ class _Cut(NamedTuple):
     above_mean: Ints
 
 
-def best_palette(sample: Sample, pixels: int) -> tuple[Palette, float]:
-    """The palette with the shortest description, and the bits a pixel that it saves over one class.
+def best_palette(sample: Sample, pixels: int) -> Palette:
+    """The palette with the shortest description.
 
     `pixels` is the size of the image. In a small one, a class pays for its parameters as by BIC.
     """
     class_bits = max(CLASS_BITS, (sample.colours.shape[1] + 2) * np.log2(pixels) / pixels)
-    palette = Palette.of(sample, np.zeros(len(sample.colours), np.intp))
+    palette = Palette.of(sample)
     palettes, costs = [palette], [palette.bits() + class_bits]
     while len(palettes) < min(MOST_CLASSES, np.argmin(costs) + 1 + PATIENCE):
         palette = Palette.of(sample, _split(sample, palette, class_bits))
@@ -84,7 +85,13 @@ def best_palette(sample: Sample, pixels: int) -> tuple[Palette, float]:
             palette = _refitted(sample, palette)
         palettes.append(palette)
         costs.append(palette.bits() + class_bits * len(palette.means))
-    return palettes[np.argmin(costs)], costs[0] - min(costs)
+    return palettes[np.argmin(costs)]
+
+
+def halves(sample: Sample) -> Ints:
+    """0 or 1 for each pixel, by its side of the mean along the colours' principal axis."""
+    along = _along_principal_axis(sample.colours - sample.weights @ sample.colours, sample.weights)
+    return (along > 0).astype(np.intp)
 
 
 def squares(vectors: Floats) -> Floats:
@@ -92,18 +99,17 @@ def squares(vectors: Floats) -> Floats:
     return np.asarray(np.einsum("...c,...c->...", vectors, vectors))
 
 
-def entropy(shares: Floats) -> float:
+def _entropy(shares: Floats) -> float:
     shares = shares[shares > 0]
     return -float(shares @ np.log2(shares))
 
 
 def _refitted(sample: Sample, palette: Palette) -> Palette:
     """Each pixel goes to the class in which it costs least, and the classes are fitted again."""
-    colours = sample.colours - sample.basis @ palette.light
-    means, variances = palette.means, palette.variances
+    colours, means, variances = sample.colours, palette.means, palette.variances
     distances = squares(colours)[:, None] - 2 * colours @ means.T + squares(means)
     labels = (distances / variances + np.log(variances / palette.shares**2)).argmin(axis=1)
-    return Palette.of(sample, labels, 1 / variances[labels])
+    return Palette.of(sample, labels)
 
 
 def _split(sample: Sample, palette: Palette, class_bits: float) -> Ints:
@@ -112,8 +118,8 @@ def _split(sample: Sample, palette: Palette, class_bits: float) -> Ints:
     If no cut pays at once, the class with the most squared error is halved: it may hold several.
     """
     labels, count = palette.labels.copy(), len(palette.means)
-    classes = (np.flatnonzero(labels == label) for label in range(count))
-    cuts = [_cut(sample, palette, each) for each in classes if len(each) > 2 * SMALLEST_CLASS]
+    classes = ((np.flatnonzero(labels == label), mean) for label, mean in enumerate(palette.means))
+    cuts = [_cut(sample, each, mean) for each, mean in classes if len(each) > 2 * SMALLEST_CLASS]
     if cuts:
         best = max(cuts, key=lambda cut: cut.saving)
         widest = max(cuts, key=lambda cut: cut.error)
@@ -121,10 +127,10 @@ def _split(sample: Sample, palette: Palette, class_bits: float) -> Ints:
     return labels
 
 
-def _cut(sample: Sample, palette: Palette, members: Ints) -> _Cut:
+def _cut(sample: Sample, members: Ints, mean: Floats) -> _Cut:
     """A class's best threshold is that of Kittler and Illingworth (1986)."""
-    residuals, weights = palette.residuals.take(members, axis=0), sample.weights[members]
-    along = residuals @ np.linalg.eigh((residuals.T * weights) @ residuals)[1][:, -1]
+    residuals, weights = sample.colours.take(members, axis=0) - mean, sample.weights[members]
+    along = _along_principal_axis(residuals, weights)
     order = along.argsort()
     sums = (weights * [np.ones(len(along)), along, squares(residuals)]).take(order, 1).cumsum(1)
     below, whole = sums[:, SMALLEST_CLASS - 1 : -SMALLEST_CLASS], sums[:, -1:]
@@ -137,3 +143,7 @@ def _cut(sample: Sample, palette: Palette, members: Ints) -> _Cut:
     savings = bits(whole) - bits(below) - bits(whole - below)
     above = members[order[savings.argmax() + SMALLEST_CLASS :]]
     return _Cut(savings.max(), above, weights @ along**2, members[along > 0])
+
+
+def _along_principal_axis(residuals: Floats, weights: Floats) -> Floats:
+    return np.asarray(residuals @ np.linalg.eigh((residuals.T * weights) @ residuals)[1][:, -1])

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,6 @@ class Problem:
     scale: Scale
     truths: Ints | None
     last: Solution | None = None
-    _missed: bool | None = None  # Whether the regions miss the classes, once that is known.
 
     def __post_init__(self) -> None:
         scene = self.scene
@@ -60,25 +58,21 @@ class Problem:
         chosen = self._or_classes(result, scale, is_usual=not resume)
         return replace(chosen, facts=chosen.facts | {"plain": chosen is not result})
 
-    @cached_property
-    def _classes(self) -> Classes | None:
-        if not may_stand_in(self.pipeline, self.energy.sites):
-            return None
-        return Classes.of(self.scene, self.pipeline.rng())
-
     def _or_classes(self, result: Segmentation, scale: Scale, is_usual: bool) -> Segmentation:
         """The image's classes, if its regions miss them and they suit the scale; or `result`."""
-        if self._classes is None:
-            return result
-        if self._missed is None:  # It is judged at one scale, so that other scales stay in order.
-            usual = scale._replace(detail=1, regions=None)
+        usual = scale._replace(detail=1, regions=None)
+
+        def missed() -> Classes | None:  # It is judged at one scale, so that others stay in order.
             regions = result
             if not is_usual or scale != usual:
                 regions = self._segmentation(*self._solved(usual))
-            self._missed = self._classes.are_missed_by(regions.labels)
-        if not self._missed:
+            return Classes.missed_by(regions.labels, self.scene, self.pipeline.rng())
+
+        if not may_stand_in(self.pipeline, self.energy.sites):
             return result
-        classes = self._segmentation(*self._classes.solved(1 if scale.regions else scale.detail))
+        if (found := self.energy.remember("missed classes", missed)) is None:
+            return result
+        classes = self._segmentation(*found.solved(1 if scale.regions else scale.detail))
         if wanted := scale.regions:
             return min(classes, result, key=lambda each: abs(len(each.models) - wanted))
         if scale.detail > 1:

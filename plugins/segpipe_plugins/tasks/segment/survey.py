@@ -1,14 +1,12 @@
-"""What the classes of an image are fitted to: a sample of its pixels, its light, and its blends.
-
-Places are an array of indices for each axis: those of some pixels, or an open grid of them all.
-"""
+"""What the classes of an image are fitted to: a sample of its pixels, its light, and its blends."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import Sites
+from segpipe import Sites, groups
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.tasks.segment.palette import squares
 
@@ -16,31 +14,54 @@ SAMPLE = 2500  # In pixels. It gives a class's share to about 1%.
 POOL = 60_000  # They are drawn from this many pixels at most.
 CHANCE = 5  # Neighbours in pure noise do not correlate by this many standard errors.
 
+# An array of indices for each axis: those of some pixels, or an open grid of them all.
 type Places = tuple[Ints, ...]
 
 
-def drawn(sites: Sites, rng: np.random.Generator) -> tuple[Places, Floats]:
-    """Some pixels, and the shares of the image that they stand for.
+class Survey(NamedTuple):
+    """Some pixels of an image. The light on them is a quadratic in their position."""
 
-    Half of them are drawn by their squared distance from the mean, so that rare things are seen.
-    """
-    pool = _stratified(len(sites), POOL, rng).astype(np.intp)
-    pool = pool if len(sites) > POOL else np.arange(len(sites))
-    colours = sites.samples.take(pool, axis=0).T.copy()
-    distances = np.square(colours - colours.mean(axis=1, keepdims=True)).sum(axis=0)
-    odds = distances + (distances.mean() or 1)
-    ends = odds.cumsum(dtype=float)
-    picks = ends.searchsorted(_stratified(ends[-1], SAMPLE, rng))
-    picks, repeats = np.unique(picks, return_counts=True)
-    weights = repeats / odds[picks]
-    pixels = pool[picks] if sites.mask is None else np.flatnonzero(sites.mask)[pool[picks]]
-    return np.unravel_index(pixels, sites.layers.shape), weights / weights.sum()
+    places: Places
+    weights: Floats  # The shares of the image that they stand for.
+    basis: Floats  # (pixels, terms): the terms of the light at each.
+
+    @classmethod
+    def of(cls, sites: Sites, rng: np.random.Generator) -> Survey:
+        """Half are drawn by their squared distance from the mean, so that rare things are seen."""
+        pool = _stratified(len(sites), min(len(sites), POOL), rng).astype(np.intp)
+        colours = sites.samples.take(pool, axis=0).T.copy()
+        distances = np.square(colours - colours.mean(axis=1, keepdims=True)).sum(axis=0)
+        odds = distances + (distances.mean() or 1)
+        ends = odds.cumsum(dtype=float)
+        picks = ends.searchsorted(_stratified(ends[-1], SAMPLE, rng))
+        picks, repeats = np.unique(picks, return_counts=True)
+        weights = repeats / odds[picks]
+        pixels = pool[picks] if sites.mask is None else np.flatnonzero(sites.mask)[pool[picks]]
+        places = np.unravel_index(pixels, sites.layers.shape)
+        basis = np.column_stack(light_terms(places, sites.layers.shape))
+        return cls(places, weights / weights.sum(), basis)
+
+    def light(self, colours: Floats, labels: Ints, precisions: Floats | float = 1.0) -> Floats:
+        """The (terms, channels) light that best explains how colours vary within their labels."""
+        weights = self.weights * precisions
+        labels = groups.compact(labels)[1]
+        members = groups.by_label(labels) * weights
+        centred = self.basis - (members @ self.basis / members.sum(axis=1)[:, None])[labels]
+        weighted = centred.T * weights
+        return np.linalg.lstsq(weighted @ centred, weighted @ colours, rcond=1e-6)[0]
+
+    def noise_variance(self, image: Floats) -> float:
+        """About the variance of the noise: the median squared step between neighbours."""
+        steps = np.array([squares(onto) for onto, _ in _steps(image, self.places)])
+        weights = np.broadcast_to(self.weights, steps.shape)
+        return float(np.quantile(steps, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def light_terms(places: Sequence[Ints], shape: tuple[int, ...]) -> list[Floats]:
+def light_terms(places: Places, shape: tuple[int, ...]) -> list[Floats]:
     """The terms of a quadratic in the position, but for the constant."""
     axes: list[Floats] = [(2 * at + 1) / size - 1 for at, size in zip(places, shape, strict=True)]
-    return axes + [a * b for a, b in itertools.combinations_with_replacement(axes, 2)]
+    products = [a * b for a, b in itertools.combinations(axes, 2)]
+    return [*axes, *products, *(each**2 - 1 / 3 for each in axes)]  # Each has a mean of 0.
 
 
 def purities(image: Floats, places: Places, half: float) -> Floats:
@@ -50,12 +71,6 @@ def purities(image: Floats, places: Places, half: float) -> Floats:
     """
     slopes = sum(np.einsum("...c,...c->...", *pair).clip(0) for pair in _steps(image, places))
     return np.asarray(half / (half + slopes))
-
-
-def noise_variance(image: Floats, places: Places, weights: Floats) -> float:
-    """Half the median squared step between neighbours, which few boundaries do not raise."""
-    steps = np.mean([squares(step) for pair in _steps(image, places) for step in pair], axis=0)
-    return float(np.quantile(steps, 0.5, weights=weights, method="inverted_cdf")) / 2
 
 
 def is_noise(sites: Sites) -> bool:
