@@ -30,9 +30,9 @@ def painted(truth, colours, noise, rng, blur=0.0):
     return (image + rng.normal(0, noise, image.shape)).clip(0, 255).round().astype(np.uint8), truth
 
 
-def scattered(rng, kinds=1):
+def scattered(rng, kinds=1, radii=(3, 5, 8, 14, 24)):
     """Discs of one radius that do not touch, filling from a few to most places of a grid."""
-    side, radius = rng.choice([256, 512, 800]), rng.choice([3, 5, 8, 14, 24])
+    side, radius = rng.choice([256, 512, 800]), rng.choice(radii)
     step, share = int(radius * rng.uniform(3, 5)), rng.uniform(0.2, 1)
     truth, slack = np.zeros((side, side), np.uint8), step // 2 - radius
     for place in np.argwhere(rng.random((side // step,) * 2) < share):
@@ -55,6 +55,12 @@ def coloured_discs(rng):
     colours = [[235, 235, 225], [200, 50, 50], [50, 160, 70], [50, 70, 200], [30, 30, 30]]
     truth = scattered(rng, rng.integers(2, 5))
     return painted(truth, rng.permutation(colours), rng.uniform(0, 15), rng, rng.random())
+
+
+def blurred_greys(rng):
+    """The rim of a bright disc has the grey of a dim one."""
+    truth = scattered(rng, 2, radii=(8, 14, 24))
+    return painted(truth, [30, 120, 220], rng.uniform(0, 6), rng, rng.uniform(0.5, 1.5))
 
 
 def print_(rng):
@@ -118,7 +124,7 @@ def texture(rng):
 
 
 STRUCTURED = discs, noisy_discs, coloured_discs, print_, chessboard, thin_lines, porous
-KINDS = *STRUCTURED, porous_volume, phantom, noise, ramp, texture
+KINDS = *STRUCTURED, porous_volume, phantom, noise, ramp, texture, blurred_greys
 
 
 def scenes(folder, half):

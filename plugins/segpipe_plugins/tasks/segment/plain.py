@@ -1,8 +1,8 @@
-"""Plain structure: an image described by a few classes of colour, at full size.
+"""Plain structure: the classes of colour that an image's regions have missed, if there are any.
 
-Regions have histograms, so a region can hold both ink and paper, and smoothing that suits a
-photograph prefers it to. Here each pixel is coded by its region alone, or by its region and its
-class. If naming the classes makes that code shorter, the regions have missed something.
+A region has a histogram, so it can hold both ink and paper, and at a strength that suits a
+photograph it does. Here a pixel is coded either by its region's mean colour, or by its class's,
+which must then be named too. If the second code is the shorter, the regions have missed something.
 """
 
 import math
@@ -19,30 +19,31 @@ from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.tasks.segment.flat import Flat
 from segpipe_plugins.tasks.segment.palette import Palette, Sample, best_palette, halves
-from segpipe_plugins.tasks.segment.survey import (
-    Survey,
-    is_noise,
-    light_terms,
-    purities,
-)
+from segpipe_plugins.tasks.segment.survey import Survey, is_noise, light_terms, purities
 
 FULL_SIZE = 1 << 21  # A larger image is reduced to this many pixels, which bounds the memory.
-SIGMAS = 1, 2  # Classes that noise hides in single pixels may stand apart after smoothing.
 FAINT = 0.02  # Differences within this share of the image's variance are not plain to see,
 ROUNDING = 1.0  # nor are those within one level.
-LEAST_SAVING = 0.07  # In bits a pixel. Even textures and photographs stay below it.
-# A pixel counts half if its squared slope is this share of the image's variance; in labelling, plus
-# so many times the variance of the noise, which makes slopes of its own.
-BLEND, NOISE_SLOPES = 0.005, 3
-EDGE_BITS = 1.2  # In a flat image. It removes specks of noise, and leaves lines one pixel wide.
-LABEL_BITS = 0.005  # For each pixel. It removes a class that only smoothing had made.
-ROUNDS = 2  # Of labelling and refitting.
-NOISY = 0.04
+BLEND = 0.05  # A pixel counts half if its squared slope is this share of the image's variance.
+PASSES = 2  # Of finding the classes under a light, and then the light under those classes.
+LEAST_SAVING = 0.07  # In bits a pixel. All but 2% of photographs stay below it.
+
+# Classes that noise hides in single pixels may stand apart after smoothing by these sigmas. They
+# are tried if the noise is twice FAINT, until the classes save so many bits a pixel.
+SIGMAS = 1, 2
+CLEAR_SAVING = 0.5
+# A glance is a blur by this share of the image's side. Halving a normal spread saves 0.73 bits a
+# pixel if the glance keeps all of it, and under OUTLINE_BITS if it is a texture with 12 or more
+# grains across the image.
 GLANCE = 0.02
-PASSES = 2
-FLOORS = 1.5
 OUTLINE_BITS = 0.4
-LOG = []
+
+# For labelling. Each class's variance is raised by so many times the classes' mean variance, so
+# that a narrow class does not lose its rim to a wide one.
+POOLING = 3
+NOISE_SLOPES = 3  # Squared slopes of so many times the noise's variance make no blend.
+EDGE_BITS = 0.6  # In a plane. It removes specks of noise, and leaves lines one pixel wide.
+LABEL_BITS = 0.0025  # For each pixel. It removes a class that only smoothing had made.
 
 
 def may_stand_in(pipeline: Pipeline, sites: Sites) -> bool:
@@ -58,53 +59,42 @@ def may_stand_in(pipeline: Pipeline, sites: Sites) -> bool:
 
 
 class Classes(NamedTuple):
-    """An image's palette at one smoothing, and what it saves over the image's regions."""
+    """The classes of a survey's pixels, and what they save over the image's regions."""
 
     sites: Sites
     survey: Survey
-    labels: Ints  # Of the survey's pixels.
+    labels: Ints
     light: Floats
-    variance: float  # The smoothed image's, under even light.
+    variance: float  # The image's under even light, at the smoothing where they were found.
     saving: float  # In bits a pixel.
 
     @classmethod
     def missed_by(cls, regions: Ints, scene: Scene, rng: np.random.Generator) -> Classes | None:
         """The classes that describe the image in fewer bits than these labels do, if any."""
-        sites = Sites.of_image(scene.image, scene.mask, None, scene.spacing, FULL_SIZE)
-        survey = Survey.of(sites, rng)
-        regions = enlarge(regions, sites.layers.shape)[survey.places]
-        image = sites.layers["image"]
-        best = sharp = cls._of(sites, survey, image, regions)
-        noisy = survey.noise_variance(image) > NOISY * sharp.variance
-        if noisy:
-            smoothed = [cls._of(sites, survey, blur(image, sigma), regions) for sigma in SIGMAS]
-            best = max(sharp, *smoothed, key=lambda each: each.saving)
-        LOG[:] = best.saving, noisy, best.labels.max() + 1, regions.max(), 0
-        if best.saving <= LEAST_SAVING and not np.ptp(regions):
+        size = FULL_SIZE * min(1, 3 / scene.image.shape[-1])
+        sites = Sites.of_image(scene.image, scene.mask, None, scene.spacing, size)
+        survey, image = Survey.of(sites, rng), sites.layers["image"]
+        known = enlarge(regions, sites.layers.shape)[survey.places]
+        best = sharp = cls._of(image, sites, survey, known)
+        for sigma in SIGMAS if survey.noise_variance(image) > 2 * FAINT * sharp.variance else ():
+            if best.saving < CLEAR_SAVING:
+                smoothed = cls._of(blur(image, sigma), sites, survey, known)
+                best = max(best, smoothed, key=lambda each: each.saving)
+        if best.saving <= LEAST_SAVING and regions.max() == 1:
             best = sharp._at_a_glance()
         return best if best.saving > LEAST_SAVING and not is_noise(sites) else None
 
-    def _at_a_glance(self) -> Classes:
-        image, (places, weights, basis) = self.sites.layers["image"], self.survey
-        glance = blur(image, GLANCE * math.sqrt(math.prod(sorted(image.shape[:-1])[-2:])))
-        fine, coarse = (
-            Sample(each[places] - basis @ self.light, weights, ROUNDING) for each in (image, glance)
-        )
-        two = Palette.of(fine, halves(coarse))
-        saving = Palette.of(fine).colour_bits() - two.colour_bits()
-        LOG[-1] = saving * 100
-        return self._replace(labels=two.labels, saving=saving - OUTLINE_BITS)
-
     @classmethod
-    def _of(cls, sites: Sites, survey: Survey, image: Floats, regions: Ints) -> Classes:
+    def _of(cls, image: Floats, sites: Sites, survey: Survey, regions: Ints) -> Classes:
+        """The first light is fitted within the regions, or it would take up the steps between."""
         colours = image[survey.places].astype(float)
         light = survey.light(colours, regions)
         even = Sample(colours - survey.basis @ light, survey.weights, ROUNDING)
         variance = float(Palette.of(even).variances[0])
         even = even._replace(least_variance=FAINT * variance + ROUNDING)
+        by_region = Palette.of(even, regions)
         pure = purities(image, survey.places, BLEND * variance)
         weights = survey.weights * pure / (survey.weights @ pure)
-        by_region = Palette.of(even, regions)
         for _ in range(PASSES):
             palette = best_palette(even._replace(weights=weights), len(sites))
             light = survey.light(colours, palette.labels, pure / palette.variances[palette.labels])
@@ -113,26 +103,36 @@ class Classes(NamedTuple):
                 break
         return cls(sites, survey, palette.labels, light, variance, saving)
 
+    def _at_a_glance(self) -> Classes:
+        """Large soft things have no colours of their own, but their outlines cost little."""
+        image, (places, weights, basis) = self.sites.layers["image"], self.survey
+        glance = blur(image, GLANCE * math.sqrt(math.prod(sorted(image.shape[:-1])[-2:])))
+        fine, coarse = (
+            Sample(each[places] - basis @ self.light, weights, ROUNDING) for each in (image, glance)
+        )
+        two = Palette.of(fine, halves(coarse))
+        saving = Palette.of(fine).colour_bits() - two.colour_bits() - OUTLINE_BITS
+        return self._replace(labels=two.labels, saving=saving)
+
     def solved(self, detail: float) -> tuple[Energy, Solution]:
         """Each pixel's class, by expansion on the image as it is, without smoothing."""
         sites, (places, weights, basis) = self.sites, self.survey
         even = sites.layers["image"][places] - basis @ self.light
         spread = Palette.of(Sample(even, weights, 0), self.labels)
-        image = self._samples(noise=spread.variances.min())
-        # With the mean variance added to each, a narrow class does not lose its rim to a wide one.
-        term = Flat(least_variance=spread.shares @ spread.variances + FLOORS * (FAINT * self.variance + ROUNDING))
-        potts = Potts(weight=EDGE_BITS * 2 / len(places))
-        label_cost = LabelCost(cost=LABEL_BITS, for_sites=1)
-        energy = Energy.of(replace(sites, samples=sites.pick(image)), term, [potts, label_cost])
+        pooled = spread.shares @ spread.variances + FAINT * self.variance + ROUNDING
+        term = Flat(least_variance=POOLING * pooled)
+        samples = self._samples(noise=spread.variances.min())
+        members = groups.by_label(spread.labels).toarray() * weights
+        models = [term.fit(samples[places], each) for each in members]
+        regularizers = (
+            Potts(weight=EDGE_BITS * 2 / len(places)),
+            LabelCost(cost=LABEL_BITS, for_sites=1),
+        )
+        energy = Energy.of(replace(sites, samples=sites.pick(samples)), term, regularizers)
         energy = energy.scaled(1 / detail)
-        members = groups.by_label(self.labels).toarray() * weights
-        models = [term.fit(image[places], each) for each in members]
-        history = []
-        for _ in range(ROUNDS):
-            labels = groups.compact(energy.expand(models))[1]
-            models = energy.fit(groups.by_label(labels))
-            history.append(energy.evaluate(models, labels))
-        return energy, Solution(models, labels, history)
+        labels = groups.compact(energy.expand(models))[1]
+        refits = energy.fit(groups.by_label(labels))
+        return energy, Solution(refits, labels, [energy.evaluate(refits, labels)])
 
     def _samples(self, noise: float) -> Floats:
         """An image of `Flat`'s samples."""

@@ -73,6 +73,8 @@ class Problem:
         if (found := self.energy.remember("missed classes", missed)) is None:
             return result
         classes = self._segmentation(*found.solved(1 if scale.regions else scale.detail))
+        if len(classes.models) == 1 and scale.detail >= 1:  # They were specks of noise.
+            return result
         if wanted := scale.regions:
             return min(classes, result, key=lambda each: abs(len(each.models) - wanted))
         if scale.detail > 1:
