@@ -13,12 +13,12 @@ import numpy as np
 
 from segpipe import Energy, Pipeline, Sites, Solution, groups
 from segpipe.arrays import Floats, Ints
-from segpipe.imaging import Scene, blur, enlarge
+from segpipe.imaging import Scene, blur, enlarge, enlarge_smoothly, resize
 from segpipe_plugins.data_terms.histogram import Histogram
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.tasks.segment.flat import Flat
-from segpipe_plugins.tasks.segment.palette import Palette, Sample, best_palette, halves
+from segpipe_plugins.tasks.segment.palette import Palette, Sample, best_palette, halves, squares
 from segpipe_plugins.tasks.segment.survey import Survey, is_noise, light_terms, purities
 
 FULL_SIZE = 1 << 21  # A larger image is reduced to this many pixels, which bounds the memory.
@@ -43,6 +43,7 @@ OUTLINE_BITS = 0.4
 POOLING = 3
 NOISE_SLOPES = 3  # Squared slopes of so many times the noise's variance make no blend.
 EDGE_BITS = 0.6  # In a plane. It removes specks of noise, and leaves lines one pixel wide.
+STRAY_SIGMAS = 5  # The weight rises until noise of this size makes no speck.
 LABEL_BITS = 0.0025  # For each pixel. It removes a class that only smoothing had made.
 
 
@@ -80,8 +81,8 @@ class Classes(NamedTuple):
             if best.saving < CLEAR_SAVING:
                 smoothed = cls._of(blur(image, sigma), sites, survey, known)
                 best = max(best, smoothed, key=lambda each: each.saving)
-        if best.saving <= LEAST_SAVING and regions.max() == 1:
-            best = sharp._at_a_glance()
+        if best.saving <= LEAST_SAVING:
+            best = sharp._at_a_glance(known)
         return best if best.saving > LEAST_SAVING and not is_noise(sites) else None
 
     @classmethod
@@ -103,15 +104,18 @@ class Classes(NamedTuple):
                 break
         return cls(sites, survey, palette.labels, light, variance, saving)
 
-    def _at_a_glance(self) -> Classes:
+    def _at_a_glance(self, regions: Ints) -> Classes:
         """Large soft things have no colours of their own, but their outlines cost little."""
         image, (places, weights, basis) = self.sites.layers["image"], self.survey
-        glance = blur(image, GLANCE * math.sqrt(math.prod(sorted(image.shape[:-1])[-2:])))
+        shape = self.sites.layers.shape
+        sigma = GLANCE * math.sqrt(math.prod(sorted(shape)[-2:]))
+        small = resize(image, tuple(math.ceil(side / max(sigma, 1)) for side in shape))
+        glance = enlarge_smoothly(blur(small, min(sigma, 1)), shape)
         fine, coarse = (
             Sample(each[places] - basis @ self.light, weights, ROUNDING) for each in (image, glance)
         )
         two = Palette.of(fine, halves(coarse))
-        saving = Palette.of(fine).colour_bits() - two.colour_bits() - OUTLINE_BITS
+        saving = Palette.of(fine, regions).colour_bits() - two.colour_bits() - OUTLINE_BITS
         return self._replace(labels=two.labels, saving=saving)
 
     def solved(self, detail: float) -> tuple[Energy, Solution]:
@@ -121,11 +125,16 @@ class Classes(NamedTuple):
         spread = Palette.of(Sample(even, weights, 0), self.labels)
         pooled = spread.shares @ spread.variances + FAINT * self.variance + ROUNDING
         term = Flat(least_variance=POOLING * pooled)
-        samples = self._samples(noise=spread.variances.min())
+        noise = spread.variances.min()
+        samples = self._samples(noise)
         members = groups.by_label(spread.labels).toarray() * weights
         models = [term.fit(samples[places], each) for each in members]
+        # What a pixel saves by leaving its class when noise has moved it towards another.
+        gaps = np.sqrt(squares(spread.means[:, None] - spread.means))
+        stray = STRAY_SIGMAS * np.sqrt(noise / even.shape[1])
+        speck = (gaps * (2 * stray - gaps)).max() / ((POOLING + 1) * pooled * np.log(4))
         regularizers = (
-            Potts(weight=EDGE_BITS * 2 / len(places)),
+            Potts(weight=max(4 * EDGE_BITS, speck) / (2 * len(places))),
             LabelCost(cost=LABEL_BITS, for_sites=1),
         )
         energy = Energy.of(replace(sites, samples=sites.pick(samples)), term, regularizers)
