@@ -16,6 +16,7 @@ import tifffile
 from measuring import row, table
 from PIL import Image
 from scipy import ndimage
+from scipy.spatial import KDTree
 from skimage import data, measure
 
 import segpipe
@@ -99,6 +100,14 @@ def porous_volume(rng):
     return porous(rng, (64, 64, 64), (2, 4))
 
 
+def grains(rng):
+    """A mosaic in which each grain has a colour of its own."""
+    seeds = rng.uniform(0, 500, (rng.choice([30, 100, 300]), 2))
+    truth = KDTree(seeds).query(np.moveaxis(np.indices((500, 500)), 0, -1))[1]
+    colours = rng.uniform(20, 235, (len(seeds), 3))
+    return painted(truth, colours, rng.uniform(0, 10), rng, rng.random())
+
+
 def phantom(rng):
     levels, truth = np.unique(data.shepp_logan_phantom(), return_inverse=True)
     return painted(truth, 20 + 220 * levels, rng.uniform(0, 8), rng)
@@ -124,7 +133,7 @@ def texture(rng):
 
 
 STRUCTURED = discs, noisy_discs, coloured_discs, print_, chessboard, thin_lines, porous
-KINDS = *STRUCTURED, porous_volume, phantom, noise, ramp, texture, blurred_greys
+KINDS = *STRUCTURED, porous_volume, phantom, noise, ramp, texture, blurred_greys, grains
 
 
 def scenes(folder, half):

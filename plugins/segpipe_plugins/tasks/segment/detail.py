@@ -9,6 +9,9 @@ from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 
 USUAL_REGIONS = 15  # Adapting leaves the strength of an image with this many regions as it is.
 WEAKEST = 1e-6  # Regions that are exactly alike merge at any strength.
+# Merging pauses if the strength rises GAP times while the regions get GAP_SPAN times fewer. In
+# photographs it rises twice at most. Merges that pay below FAINTEST join what only noise had parted.
+GAP, GAP_SPAN, FAINTEST = 4, 1.25, 0.02
 
 
 class Scale(NamedTuple):
@@ -24,11 +27,16 @@ class Scale(NamedTuple):
             raise SegpipeError("`regions` scales the regularizers, and this config has none")
         if not (self.regions or self.adapt) or not energy.regularizers:
             return 1 / self.detail
-        cells = (pipeline.solver and pipeline.solver.first_cells()) or CELLS
-        hierarchy = Hierarchy.of(energy, cells, pipeline.rng())
+        hierarchy = hierarchy_of(energy, pipeline)
         if self.regions:
             return for_regions(hierarchy, self.regions)
         return adapted(hierarchy, 1 / self.detail, self.adapt)
+
+
+def hierarchy_of(energy: Energy, pipeline: Pipeline) -> Hierarchy:
+    """On as many superpixels as the solver starts from, so that the two share it."""
+    cells = (pipeline.solver and pipeline.solver.first_cells()) or CELLS
+    return Hierarchy.of(energy, cells, pipeline.rng())
 
 
 def adapted(hierarchy: Hierarchy, strength: float, power: float) -> float:
@@ -41,6 +49,21 @@ def adapted(hierarchy: Hierarchy, strength: float, power: float) -> float:
     wanted = strength * (regions / USUAL_REGIONS) ** power
     merges = int((hierarchy.strengths < wanted[:-1]).sum())
     return _within(hierarchy, merges, wanted[merges])
+
+
+def pause(hierarchy: Hierarchy) -> tuple[int, float]:
+    """The number of regions at which merging pauses and a strength there; or else (0, 1).
+
+    In a mosaic of unlike grains, all merges within a grain come long before any between two. In a
+    photograph, the strengths rise evenly.
+    """
+    strengths = hierarchy.strengths[::-1].clip(FAINTEST, 1)
+    counts = np.arange(USUAL_REGIONS, int(len(strengths) / GAP_SPAN))
+    upper, lower = strengths[counts], strengths[(counts * GAP_SPAN).astype(int)]
+    if (upper / lower).max(initial=1) < GAP:
+        return 0, 1.0
+    widest = (upper / lower).argmax()
+    return int(counts[widest]), float(np.sqrt(upper[widest] * lower[widest]))
 
 
 def for_regions(hierarchy: Hierarchy, regions: int) -> float:

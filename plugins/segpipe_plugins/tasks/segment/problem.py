@@ -11,7 +11,8 @@ from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solutio
 from segpipe.arrays import Array, Bools, Ints
 from segpipe.imaging import Scene, enlarge
 from segpipe.report import score, score_objects
-from segpipe_plugins.tasks.segment.detail import Scale
+from segpipe_plugins.tasks.segment.detail import Scale, hierarchy_of, pause
+from segpipe_plugins.tasks.segment.flat import Flat
 from segpipe_plugins.tasks.segment.plain import Classes, may_stand_in
 
 
@@ -53,33 +54,30 @@ class Problem:
             scale = scale._replace(detail=detail or 1, regions=regions)
         energy, solution = self._solved(scale, self.last if resume else None, progress)
         self.last, result = solution, self._segmentation(energy, solution)
-        if not scale.plain:
+        if not (scale.plain and may_stand_in(self.pipeline, energy.sites)):
             return result
-        chosen = self._or_classes(result, scale, is_usual=not resume)
-        return replace(chosen, facts=chosen.facts | {"plain": chosen is not result})
-
-    def _or_classes(self, result: Segmentation, scale: Scale, is_usual: bool) -> Segmentation:
-        """The image's classes, if its regions miss them and they suit the scale; or `result`."""
+        # What the regions miss is judged at one scale, so that the others stay in order.
         usual = scale._replace(detail=1, regions=None)
+        known = result if scale == usual and not resume else None
+        missed = self.energy.remember(
+            "missed", lambda: self._missed(known or self._segmentation(*self._solved(usual)))
+        )
+        if isinstance(missed, Classes):
+            classes = self._segmentation(*missed.solved(1 if scale.regions else scale.detail))
+            result = _nearer(scale, classes, result)
+        elif missed and not scale.regions:
+            finer = scale._replace(detail=scale.detail / missed, adapt=0)
+            result = self._segmentation(*self._solved(finer))
+        return replace(result, facts=result.facts | {"plain": isinstance(result.term, Flat)})
 
-        def missed() -> Classes | None:  # It is judged at one scale, so that others stay in order.
-            regions = result
-            if not is_usual or scale != usual:
-                regions = self._segmentation(*self._solved(usual))
-            return Classes.missed_by(regions.labels, self.scene, self.pipeline.rng())
-
-        if not may_stand_in(self.pipeline, self.energy.sites):
-            return result
-        if (found := self.energy.remember("missed classes", missed)) is None:
-            return result
-        classes = self._segmentation(*found.solved(1 if scale.regions else scale.detail))
-        if len(classes.models) == 1 and scale.detail >= 1:  # They were specks of noise.
-            return result
-        if wanted := scale.regions:
-            return min(classes, result, key=lambda each: abs(len(each.models) - wanted))
-        if scale.detail > 1:
-            return max(classes, result, key=lambda each: each.regions.max())
-        return classes
+    def _missed(self, result: Segmentation) -> Classes | float | None:
+        """The classes that these regions miss; or else a strength that parts what they join."""
+        if classes := Classes.missed_by(result.labels, self.scene, self.pipeline.rng()):
+            return classes
+        if not (self.scale.adapt and self.energy.regularizers):
+            return None
+        count, strength = pause(hierarchy_of(self.energy, self.pipeline))
+        return strength if count and count >= result.regions.max() else None
 
     def _solved(
         self,
@@ -115,6 +113,15 @@ class Problem:
             energy.term,
             None if self.truths is None else scoring(labels, self.truths),
         )
+
+
+def _nearer(scale: Scale, classes: Segmentation, regions: Segmentation) -> Segmentation:
+    """The classes, unless the regions are nearer to the scale that is asked for."""
+    if wanted := scale.regions:
+        return min(classes, regions, key=lambda each: abs(len(each.models) - wanted))
+    if scale.detail > 1 or (scale.detail == 1 and len(classes.models) == 1):
+        return max(classes, regions, key=lambda each: each.regions.max())
+    return classes
 
 
 def _in_use(labels: Ints, count: int) -> Bools:
