@@ -21,6 +21,7 @@ def run(options: argparse.Namespace) -> None:
     from segpipe.runs.runner import execute
 
     settings = options.set + ([f"seed={options.seed}"] if options.seed is not None else [])
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed run would leak.
     tqdm.monitor_interval = 0  # Its thread has nothing to do here, and would rule out a fork.
     shape = "{percentage:3.0f}%|{bar}| {n:.0f}/{total} jobs, {elapsed} gone, {remaining} to go"
     with tqdm(
@@ -179,7 +180,7 @@ def quieten_decoders() -> None:
 def _start_worker() -> None:
     from tqdm import tqdm
 
-    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a stopped worker would leak.
+    tqdm.set_lock(threading.RLock())
     gc.set_threshold(RARELY)
     quieten_decoders()
     _announce_compiling()

@@ -71,5 +71,5 @@ def test_band_moves_find_a_light_edge_far_from_the_boundary():
     weights = np.where(np.arange(999) == 800, 0.1, 1.0)
     labels = (np.arange(1000) > 100).astype(INDEX)
     graph = Graph.from_edges(1000, edges, weights[:, None])
-    band.improve(graph, None, labels, 2, np.arange(1, 999), lambda s: np.zeros((len(s), 2)))
+    band.improve_band(graph, None, labels, 2, np.arange(1, 999), lambda s: np.zeros((len(s), 2)))
     assert np.array_equal(labels, np.arange(1000) > 800)

@@ -198,7 +198,7 @@ def test_one_bad_input_stops_no_other_and_equal_stems_stay_apart(cli):
 
 def test_listings_come_from_the_classes_and_the_files(cli):
     assert "truncated_linear" in cli("plugins").out
-    assert "weight: 4.0\n      Bits for each cut edge." in cli("plugins", "potts").out
+    assert "weight: 4.0\n      The bits for each edge that is cut." in cli("plugins", "potts").out
     assert "rate_distortion" in cli("presets").out
     assert cli("presets", "segment").out == (ROOT / "configs/segment.yaml").read_text()
 
@@ -229,7 +229,7 @@ def test_a_broken_installed_plugin_is_named_and_stops_nothing_else(tmp_path):
         ("segpipe_data_terms", "segpipe_dataterms", "did you mean 'segpipe_data_terms'"),
         (
             "    def fit",
-            "    coordinates: __import__('typing').ClassVar = ()\n    def fit",
+            "    samples: __import__('typing').ClassVar = ()\n    def fit",
             "a method",
         ),
         ("[Laplace]", "Laplace", "must return a list"),

@@ -9,7 +9,7 @@ from scenes import depth_map, encoded, photograph, screenshot
 
 from segpipe import SegpipeError, decode, encode
 from segpipe.api import decode_picture
-from segpipe.coding import Container, Quality
+from segpipe.coding import Container
 from segpipe.files.picture import Picture
 from segpipe_plugins.codecs.choice import Chooser
 from segpipe_plugins.codecs.mdl import METHODS
@@ -69,7 +69,7 @@ class Blank(Method):
 
 def test_a_new_method_is_chosen_just_where_it_suits_and_is_cheapest():
     def chosen(image, lambda_):
-        return Chooser(Survey(image), [*METHODS, Blank]).meet(Quality(setting=lambda_)).method
+        return Chooser(Survey(image), [*METHODS, Blank]).cheapest(lambda_).method
 
     assert chosen(0 * PHOTO, 0.01) is Blank
     assert Blank not in (chosen(0 * PHOTO, 2), chosen(PHOTO, 0.01))

@@ -35,8 +35,8 @@ class Potts(Regularizer):
     with a large sigma counts only where the colour gradient peaks."""
     boundaries: FeatureName | None = None
     """A layer or feature that is a ready boundary map, high on the boundaries, in any units."""
-    boundary_weight: NonNegativeFloat = 10.0
-    """The evidence where that map is highest. More makes a cut along the map cheaper."""
+    boundary_weight: PositiveFloat | None = None
+    """The evidence where that map is highest (10 by default). More makes a cut there cheaper."""
     floor: float = Field(0.0, ge=0, le=1)
     """The share of the weight that the clearest boundary still costs. More smooths those too."""
     level: PositiveFloat = 1.0
@@ -81,7 +81,7 @@ class Potts(Regularizer):
             evidence += squares / (2 * squares.mean() or 1)
         if self.boundaries:
             heights = sites.pick(sites.layers.peaks(self.boundaries))[:, 0]
-            evidence += self.boundary_weight * np.maximum(
+            evidence += (self.boundary_weight or 10) * np.maximum(
                 heights[edges[:, 0]], heights[edges[:, 1]]
             )
         return evidence
