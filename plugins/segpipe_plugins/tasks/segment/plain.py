@@ -21,7 +21,7 @@ from segpipe_plugins.tasks.segment.flat import Flat
 from segpipe_plugins.tasks.segment.palette import Palette, Sample, best_palette, halves, squares
 from segpipe_plugins.tasks.segment.survey import Survey, is_noise, light_terms, purities
 
-FULL_SIZE = 1 << 21  # A larger image is reduced to this many pixels, which bounds the memory.
+FULL_SIZE = 1 << 21  # A larger image is reduced to this many pixels of up to three channels.
 FAINT = 0.02  # Differences within this share of the image's variance are not plain to see,
 ROUNDING = 1.0  # nor are those within one level.
 BLEND = 0.05  # A pixel counts half if its squared slope is this share of the image's variance.
@@ -59,6 +59,15 @@ def may_stand_in(pipeline: Pipeline, sites: Sites) -> bool:
     )
 
 
+def says_more(labels: Ints, known: Ints, scene: Scene, rng: np.random.Generator) -> bool:
+    """Whether these labels, with their names, code the image in fewer bits than those known."""
+    sites = _fine_sites(scene)
+    places, weights, _ = Survey.of(sites, rng)
+    sample = _with_floor(Sample(sites.layers["image"][places], weights, ROUNDING))[0]
+    new, old = (enlarge(each, sites.layers.shape)[places] for each in (labels, known))
+    return Palette.of(sample, new).saving_over(Palette.of(sample, old)) > LEAST_SAVING
+
+
 class Classes(NamedTuple):
     """The classes of a survey's pixels, and what they save over the image's regions."""
 
@@ -72,8 +81,7 @@ class Classes(NamedTuple):
     @classmethod
     def missed_by(cls, regions: Ints, scene: Scene, rng: np.random.Generator) -> Classes | None:
         """The classes that describe the image in fewer bits than these labels do, if any."""
-        size = FULL_SIZE * min(1, 3 / scene.image.shape[-1])
-        sites = Sites.of_image(scene.image, scene.mask, None, scene.spacing, size)
+        sites = _fine_sites(scene)
         survey, image = Survey.of(sites, rng), sites.layers["image"]
         known = enlarge(regions, sites.layers.shape)[survey.places]
         best = sharp = cls._of(image, sites, survey, known)
@@ -90,9 +98,9 @@ class Classes(NamedTuple):
         """The first light is fitted within the regions, or it would take up the steps between."""
         colours = image[survey.places].astype(float)
         light = survey.light(colours, regions)
-        even = Sample(colours - survey.basis @ light, survey.weights, ROUNDING)
-        variance = float(Palette.of(even).variances[0])
-        even = even._replace(least_variance=FAINT * variance + ROUNDING)
+        even, variance = _with_floor(
+            Sample(colours - survey.basis @ light, survey.weights, ROUNDING)
+        )
         by_region = Palette.of(even, regions)
         pure = purities(image, survey.places, BLEND * variance)
         weights = survey.weights * pure / (survey.weights @ pure)
@@ -152,3 +160,14 @@ class Classes(NamedTuple):
             light += term[..., None] * colour
         pure = purities(image, everywhere, BLEND * self.variance + NOISE_SLOPES * noise)
         return np.concatenate([image, light, pure[..., None]], axis=-1, dtype=np.float32)
+
+
+def _fine_sites(scene: Scene) -> Sites:
+    size = FULL_SIZE * min(1, 3 / scene.image.shape[-1])
+    return Sites.of_image(scene.image, scene.mask, None, scene.spacing, size)
+
+
+def _with_floor(sample: Sample) -> tuple[Sample, float]:
+    """The sample with the least variance that suits it, and its own variance."""
+    variance = float(Palette.of(sample).variances[0])
+    return sample._replace(least_variance=FAINT * variance + ROUNDING), variance

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,12 @@ from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solutio
 from segpipe.arrays import Array, Bools, Ints
 from segpipe.imaging import Scene, enlarge
 from segpipe.report import score, score_objects
+from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.tasks.segment.detail import Scale, hierarchy_of, pause
 from segpipe_plugins.tasks.segment.flat import Flat
-from segpipe_plugins.tasks.segment.plain import Classes, may_stand_in
+from segpipe_plugins.tasks.segment.plain import Classes, may_stand_in, says_more
+
+type Progress = Callable[[float], object] | None
 
 
 class Reduction(NamedTuple):
@@ -45,16 +49,41 @@ class Problem:
         detail: float | None = None,
         regions: int | None = None,
         resume: bool = False,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress = None,
     ) -> Segmentation:
         if not all(value is None or 0 < value < np.inf for value in (detail, regions)):
             raise SegpipeError("`detail` and `regions` must be above 0")
         scale = self.scale
         if detail or regions:
             scale = scale._replace(detail=detail or 1, regions=regions)
+        if self._smaller is None:
+            return self._at(scale, resume, progress)
+        usual = self._smaller._at(scale, resume, progress)
+        if usual.facts["plain"]:
+            return usual
+        result = self._at(scale, resume, progress)
+        is_better = says_more(result.labels, usual.labels, self.scene, self.pipeline.rng())
+        return result if is_better else usual
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.scale.plain and may_stand_in(self.pipeline, self.energy.sites)
+
+    @cached_property
+    def _smaller(self) -> Problem | None:
+        """The problem at the size that its weights are meant for, which a larger one must beat."""
+        terms = (each for each in self.pipeline.regularizers if isinstance(each, Potts))
+        size = max((each.for_sites for each in terms), default=0)
+        own = min(self.reduction.working_size, self.scene.image[..., 0].size)
+        if not (self._is_plain and 0 < size < own):
+            return None
+        return replace(self, reduction=self.reduction._replace(working_size=size))
+
+    def _at(self, scale: Scale, resume: bool, progress: Progress) -> Segmentation:
+        """The regions at this scale, or what they miss."""
         energy, solution = self._solved(scale, self.last if resume else None, progress)
         self.last, result = solution, self._segmentation(energy, solution)
-        if not (scale.plain and may_stand_in(self.pipeline, energy.sites)):
+        if not self._is_plain:
             return result
         # What the regions miss is judged at one scale, so that the others stay in order.
         usual = scale._replace(detail=1, regions=None)
@@ -83,7 +112,7 @@ class Problem:
         self,
         scale: Scale,
         start: Solution | None = None,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress = None,
     ) -> tuple[Energy, Solution]:
         energy = self.energy.scaled(scale.strength(self.energy, self.pipeline))
         return energy, self.pipeline.solve(energy, start, progress)
