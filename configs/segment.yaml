@@ -28,4 +28,4 @@ regularizers:
       - {kind: gradient, of: texture, sigma: 1, weight: 0.3, snap: true}
   label_cost: {cost: 600, for_sites: 38600}
 solver:
-  pearl: {start: merging, cells: 1200, sources: [pieces], iterations: 2, band: 0}
+  pearl: {start: merging, cells: 1200, sources: [pieces, colours], iterations: 2, band: 0}

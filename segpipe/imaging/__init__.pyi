@@ -7,6 +7,6 @@ from .filters import (
     steepness as steepness,
     thumbnail as thumbnail,
 )
-from .kmeans import nearest_centre as nearest_centre
+from .kmeans import kmeans_centres as kmeans_centres, nearest_centre as nearest_centre
 from .resampling import enlarge as enlarge
 from .scene import ChannelAxis as ChannelAxis, Scene as Scene

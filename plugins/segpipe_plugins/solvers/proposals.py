@@ -8,6 +8,7 @@ from segpipe import Energy, Model, SegpipeError, groups
 from segpipe.arrays import Bools, Floats, Ints, Matrix
 from segpipe.capabilities import MinimalSample, Prior
 from segpipe.graphcut import components
+from segpipe.imaging import kmeans_centres, nearest_centre
 
 # Takes the energy, each cell's label, how many groups to give, and each cell's sampling weight:
 # 1 for a model's cell, and OUTLIER_ODDS for an outlier. With no outlier in sight, that is None.
@@ -19,6 +20,7 @@ PATCH_SHARES = (0.002, 0.05)  # The least and the most of those that a patch tak
 SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
 NEIGHBOURHOODS = (1.4, 3.5)  # The least and the most that one has, in minimal samples.
 WIDEST_SAMPLE = 0.3  # The share of the sites that a local sample may be spread over.
+COLOURS = 3  # Clusters of the whole input: enough for a ground, and things lighter and darker.
 MOST_GROWN = 150
 ALIKE = 0.85  # Two proposals go on as one if they share this much of their cells.
 # A growing proposal takes cells that it would lose by up to so many bits: those of another model,
@@ -91,6 +93,23 @@ def minimal_samples(
     return groups.from_members(chosen, len(energy))
 
 
+def colours(
+    energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
+) -> Matrix:
+    """The cells that look alike, wherever they are: k-means clusters of their mean samples.
+
+    Each of many small things may be too small for a label, while all together pay for one. So
+    these are proposed while there is one label, which no local proposal may get away from.
+    """
+    if np.ptp(labels):
+        return np.zeros((0, len(energy)))
+    samples = energy.sites.samples
+    if energy.cells is not None:
+        samples = groups.by_label(energy.cells) @ samples / np.bincount(energy.cells)[:, None]
+    clusters = nearest_centre(samples, kmeans_centres(samples, min(count, COLOURS)))
+    return groups.by_label(groups.compact(clusters)[1])
+
+
 def halves(
     energy: Energy, labels: Ints, count: int, odds: Floats | None, rng: np.random.Generator
 ) -> Matrix:
@@ -146,7 +165,7 @@ def pairs(
 
 SOURCES: dict[str, Source] = {
     source.__name__: source
-    for source in (patches, samples, neighbourhoods, halves, pieces, unions, pairs)
+    for source in (patches, samples, neighbourhoods, colours, halves, pieces, unions, pairs)
 }
 
 

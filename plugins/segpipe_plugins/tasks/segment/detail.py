@@ -9,6 +9,7 @@ from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 
 USUAL_REGIONS = 15  # Adapting leaves the strength of an image with this many regions as it is.
 WEAKEST = 1e-6  # Regions that are exactly alike merge at any strength.
+STRONGEST = 1e3  # Scattered things that merging never joins pay for no label at this strength.
 # Merging pauses if the strength rises GAP times while the regions get GAP_SPAN times fewer. In
 # photographs it rises twice at most. Merges that pay below FAINTEST join what only noise had parted.
 GAP, GAP_SPAN, FAINTEST = 4, 1.25, 0.02
@@ -71,6 +72,8 @@ def for_regions(hierarchy: Hierarchy, regions: int) -> float:
     strengths = np.maximum(hierarchy.strengths, WEAKEST)
     if not len(strengths):
         return 1.0
+    if regions == 1:
+        return STRONGEST * max(1, float(strengths[-1]))
     merges = np.clip(len(hierarchy.cells) - regions, 0, len(strengths))
     bounds = np.concatenate([strengths[:1] / 4, strengths, strengths[-1:] * 4])
     return float(np.sqrt(bounds[merges] * bounds[merges + 1]))

@@ -54,7 +54,7 @@ def may_stand_in(pipeline: Pipeline, sites: Sites) -> bool:
             type(term) is Histogram and {"rgb", "lab", "texture"}.issuperset(term.features)
             for term in pipeline.data_terms
         )
-        and all(type(each) in (Potts, LabelCost) for each in pipeline.regularizers)
+        and {type(each) for each in pipeline.regularizers} == {Potts, LabelCost}
         and not sites.layers.in_use()
     )
 

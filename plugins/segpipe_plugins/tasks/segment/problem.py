@@ -101,11 +101,13 @@ class Problem:
 
     def _missed(self, result: Segmentation) -> Classes | float | None:
         """The classes that these regions miss; or else a strength that parts what they join."""
-        if classes := Classes.missed_by(result.labels, self.scene, self.pipeline.rng()):
+        hierarchy = hierarchy_of(self.energy, self.pipeline)
+        # Where merging leaves one region, things are small, and are better found at full size.
+        is_whole = hierarchy.merges_at(result.facts["strength"]) == len(hierarchy.strengths)
+        labels = result.labels.clip(0, 1) if is_whole else result.labels
+        if classes := Classes.missed_by(labels, self.scene, self.pipeline.rng()):
             return classes
-        if not (self.scale.adapt and self.energy.regularizers):
-            return None
-        count, strength = pause(hierarchy_of(self.energy, self.pipeline))
+        count, strength = pause(hierarchy) if self.scale.adapt else (0, 1.0)
         return strength if count and count >= result.regions.max() else None
 
     def _solved(
