@@ -132,8 +132,10 @@ def texture(rng):
     return image.clip(0, 255).astype(np.uint8), np.zeros(image.shape, int)
 
 
-STRUCTURED = discs, noisy_discs, coloured_discs, print_, chessboard, thin_lines, porous
-KINDS = *STRUCTURED, porous_volume, phantom, noise, ramp, texture, blurred_greys, grains
+KINDS = (
+    *(discs, noisy_discs, coloured_discs, print_, chessboard, thin_lines, porous, porous_volume),
+    *(phantom, noise, ramp, texture, blurred_greys, grains),
+)
 
 
 def scenes(folder, half):
@@ -174,5 +176,26 @@ def scores(folder, half):
         row(kind.replace("_", " "), len(rows), f"{shares.mean():.2f}", *totals)
 
 
+def changes(folder, half):
+    """The share of the fluorescent nuclei that is found, after changes that should not matter."""
+    shares = defaultdict(list)
+    for kind, image, truth in scenes(folder, half):
+        if kind == "fluorescence":
+            for name, (changed, options) in {
+                "As it is": (image, {}),
+                "10 levels brighter": (image.clip(0, 245) + 10, {}),
+                "A gain of 0.9": ((0.9 * image).round().astype(np.uint8), {}),
+                "Cropped by 5 pixels": (image[5:, 5:], {}),
+                "`working_size` 200,000": (image, {"working_size": 200_000}),
+            }.items():
+                regions = segmented(changed, truth, **options).regions
+                shares[name].append(found(regions, truth[-len(regions) :, -len(regions.T) :]))
+    table("Image", "Nuclei found", "Mean change")
+    for name, each in shares.items():
+        change = np.abs(np.subtract(each, shares["As it is"])).mean()
+        row(name, f"{np.mean(each):.2f}", f"{change:.3f}")
+
+
 if __name__ == "__main__":
-    scores(Path(sys.argv[1]), half=int(sys.argv[2:] != ["tuning"]))
+    for part in scores, changes:
+        part(Path(sys.argv[1]), half=int(sys.argv[2:] != ["tuning"]))

@@ -45,8 +45,8 @@ class Segment(Task):
     """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
     pixels form no thin regions of their own."""
     plain: bool = False
-    """Whether to label the pixels by a few classes of colour, at full size, where the regions miss
-    those, as with print, pores and many small things. Turn it off to study the energy alone."""
+    """Whether to look for what the regions miss, such as print, pores and many small things, and
+    label that instead. Turn it off to study the energy or a solver alone."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
     alpha: bool | None = None
