@@ -6,7 +6,7 @@ task:
     adapt: 0.2           # 0 holds the strength fixed across a batch
     working_size: 38600  # boundaries are then placed at full size
     sharpen: true
-    plain: true          # print, pores and many small things become classes of colour
+    plain: true          # print, pores and many small things are labelled at full size
 data_term:
   - histogram: {features: lab, width: 14}
   - histogram: {features: texture, clusters: 16, weight: 0.2}

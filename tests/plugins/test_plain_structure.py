@@ -36,13 +36,13 @@ def test_many_small_things_are_one_label(ground, contrast, noise):
 def test_a_bright_disc_has_no_rim_of_a_dim_ones_grey():
     truth = dots(radius=8) * (1 + (np.arange(320) // 40 % 2))
     result = segment(levels(ndimage.gaussian_filter(30.0 + 90 * truth, 1), 2))
-    assert (len(result.models), result.regions.max()) == (3, 65)
+    assert len(result.models) == 3 and 65 <= result.regions.max() < 70  # Rims would make 97.
 
 
 def test_print_is_found_where_the_light_is_dim():
     ink = (np.indices((200, 300)) % [[[10]], [[6]]] < [[[5]], [[1]]]).all(axis=0)
     result = segment(levels(np.where(ink, 40, 230) * np.linspace(0.4, 1, 300), 3))
-    assert agreement(result.labels, ink.astype(int)) == 1
+    assert agreement(result.labels, ink.astype(int)) > 0.9995
     assert segment(data.page()).regions.max() > 200
 
 

@@ -47,8 +47,8 @@ class Potts(Regularizer):
     """A boundary at the middle of a side costs e^centre times as much as one at the image's centre.
     Raise it for photographs with their subject in the middle."""
     for_sites: NonNegativeInt = 0
-    """The number of pixels that `weight` is meant for; it then grows with the image's side. A volume
-    counts by its largest plane. With 0, it is the same at every size."""
+    """The number of pixels that `weight` is meant for; it then grows with the image's side. A
+    volume counts by its largest plane. With 0, it is the same at every size."""
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:

@@ -35,7 +35,9 @@ CELLS_OF_LARGE = 200_000
 SETTLED = 0.005
 FRESH = "patches", "samples", "neighbourhoods"  # The sources that need no labels to go by.
 
-SourceName = Literal["patches", "samples", "neighbourhoods", "colours", "halves", "pieces", "unions", "pairs"]
+SourceName = Literal[
+    "patches", "samples", "neighbourhoods", "colours", "halves", "pieces", "unions", "pairs"
+]
 
 
 class Pearl(Solver):
@@ -57,8 +59,8 @@ class Pearl(Solver):
     """The number of proposals in each iteration. More find smaller models, and take longer."""
     sources: tuple[SourceName, ...] = ("patches", "pieces", "unions")
     """Where later proposals come from: random patches, minimal samples, small neighbourhoods of
-    points, clusters of the whole input's colours while it has one label, halves of a label, its connected pieces, unions
-    of two labels that touch, or pairs of any two."""
+    points, clusters of the whole input's colours while it has one label, halves of a label, its
+    connected pieces, unions of two labels that touch, or pairs of any two."""
     refits: NonNegativeInt = 0
     """How often each proposal is first refitted to the sites that it would take. More lets a small
     sample grow into a large model."""

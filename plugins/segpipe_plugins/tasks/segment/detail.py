@@ -11,7 +11,7 @@ USUAL_REGIONS = 15  # Adapting leaves the strength of an image with this many re
 WEAKEST = 1e-6  # Regions that are exactly alike merge at any strength.
 STRONGEST = 1e3  # Scattered things that merging never joins pay for no label at this strength.
 # Merging pauses if the strength rises GAP times while the regions get GAP_SPAN times fewer. In
-# photographs it rises twice at most. Merges that pay below FAINTEST join what only noise had parted.
+# photographs it rises twice at most. Merges that pay below FAINTEST join what noise had parted.
 GAP, GAP_SPAN, FAINTEST = 4, 1.25, 0.02
 
 

@@ -44,7 +44,7 @@ class Flat(DataTerm):
         colours, lights, purities = _parts(samples)
         errors = squares(colours - model.mean.astype(np.float32) - model.gain * lights)
         twice_nats: Floats = errors / model.variance + np.log(model.variance, dtype=np.float32)
-        return twice_nats * purities / np.log(4, dtype=np.float32)
+        return twice_nats * purities / np.float32(np.log(4))
 
     def describe(self, model: Shade) -> dict[str, object]:
         return model._asdict()

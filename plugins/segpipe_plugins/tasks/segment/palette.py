@@ -79,7 +79,7 @@ def best_palette(sample: Sample, pixels: int) -> Palette:
     class_bits = max(CLASS_BITS, (sample.colours.shape[1] + 2) * np.log2(pixels) / pixels)
     palette = Palette.of(sample)
     palettes, costs = [palette], [palette.bits() + class_bits]
-    while len(palettes) < min(MOST_CLASSES, np.argmin(costs) + 1 + PATIENCE):
+    while len(palettes) < min(MOST_CLASSES, int(np.argmin(costs)) + 1 + PATIENCE):
         palette = Palette.of(sample, _split(sample, palette, class_bits))
         for _ in range(REFITS):
             palette = _refitted(sample, palette)
@@ -142,7 +142,7 @@ def _cut(sample: Sample, members: Ints, mean: Floats) -> _Cut:
 
     savings = bits(whole) - bits(below) - bits(whole - below)
     above = members[order[savings.argmax() + SMALLEST_CLASS :]]
-    return _Cut(savings.max(), above, weights @ along**2, members[along > 0])
+    return _Cut(savings.max(), above, float(weights @ along**2), members[along > 0])
 
 
 def _along_principal_axis(residuals: Floats, weights: Floats) -> Floats:

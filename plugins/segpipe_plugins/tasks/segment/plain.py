@@ -33,8 +33,7 @@ LEAST_SAVING = 0.07  # In bits a pixel. All but 2% of photographs stay below it.
 SIGMAS = 1, 2
 CLEAR_SAVING = 0.5
 # A glance is a blur by this share of the image's side. Halving a normal spread saves 0.73 bits a
-# pixel if the glance keeps all of it, and under OUTLINE_BITS if it is a texture with 12 or more
-# grains across the image.
+# pixel if the glance keeps all of it, and under OUTLINE_BITS if it is a fine, even texture.
 GLANCE = 0.02
 OUTLINE_BITS = 0.4
 
@@ -133,7 +132,7 @@ class Classes(NamedTuple):
         spread = Palette.of(Sample(even, weights, 0), self.labels)
         pooled = spread.shares @ spread.variances + FAINT * self.variance + ROUNDING
         term = Flat(least_variance=POOLING * pooled)
-        noise = spread.variances.min()
+        noise = float(spread.variances.min())
         samples = self._samples(noise)
         members = groups.by_label(spread.labels).toarray() * weights
         models = [term.fit(samples[places], each) for each in members]

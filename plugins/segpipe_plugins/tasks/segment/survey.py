@@ -12,6 +12,7 @@ from segpipe_plugins.tasks.segment.palette import squares
 
 SAMPLE = 2500  # In pixels. It gives a class's share to about 1%.
 POOL = 60_000  # They are drawn from this many pixels at most.
+SINGULAR = 1e-6  # Terms of the light that the places determine less well than this are left out.
 CHANCE = 5  # Neighbours in pure noise do not correlate by this many standard errors.
 
 # An array of indices for each axis: those of some pixels, or an open grid of them all.
@@ -48,7 +49,7 @@ class Survey(NamedTuple):
         members = groups.by_label(labels) * weights
         centred = self.basis - (members @ self.basis / members.sum(axis=1)[:, None])[labels]
         weighted = centred.T * weights
-        return np.linalg.lstsq(weighted @ centred, weighted @ colours, rcond=1e-6)[0]
+        return np.asarray(np.linalg.lstsq(weighted @ centred, weighted @ colours, SINGULAR)[0])
 
     def noise_variance(self, image: Floats) -> float:
         """About the variance of the noise: the median squared step between neighbours."""
