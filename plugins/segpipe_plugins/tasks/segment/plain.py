@@ -18,7 +18,14 @@ from segpipe_plugins.data_terms.histogram import Histogram
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.tasks.segment.flat import Flat
-from segpipe_plugins.tasks.segment.palette import Palette, Sample, best_palette, halves, squares
+from segpipe_plugins.tasks.segment.palette import (
+    CLASS_BITS,
+    Palette,
+    Sample,
+    best_palette,
+    halves,
+    squares,
+)
 from segpipe_plugins.tasks.segment.survey import Survey, is_noise, light_terms, purities
 
 FULL_SIZE = 1 << 21  # A larger image is reduced to this many pixels of up to three channels.
@@ -26,7 +33,7 @@ FAINT = 0.02  # Differences within this share of the image's variance are not pl
 ROUNDING = 1.0  # nor are those within one level.
 BLEND = 0.05  # A pixel counts half if its squared slope is this share of the image's variance.
 PASSES = 2  # Of finding the classes under a light, and then the light under those classes.
-LEAST_SAVING = 0.07  # In bits a pixel. All but 2% of photographs stay below it.
+LEAST_SAVING = 0.07  # In bits a pixel. Nearly all photographs stay below it.
 
 # Classes that noise hides in single pixels may stand apart after smoothing by these sigmas. They
 # are tried if the noise is twice FAINT, until the classes save so many bits a pixel.
@@ -88,9 +95,11 @@ class Classes(NamedTuple):
             if best.saving < CLEAR_SAVING:
                 smoothed = cls._of(blur(image, sigma), sites, survey, known)
                 best = max(best, smoothed, key=lambda each: each.saving)
-        if best.saving <= LEAST_SAVING:
+        # Each further region has earned its label cost, perhaps by a texture that classes lose.
+        enough = LEAST_SAVING + CLASS_BITS * (int(regions.max()) - 1)
+        if best.saving <= enough:
             best = sharp._at_a_glance(known)
-        return best if best.saving > LEAST_SAVING and not is_noise(sites) else None
+        return best if best.saving > enough and not is_noise(sites) else None
 
     @classmethod
     def _of(cls, image: Floats, sites: Sites, survey: Survey, regions: Ints) -> Classes:
