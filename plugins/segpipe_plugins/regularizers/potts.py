@@ -1,3 +1,4 @@
+import math
 from typing import Literal
 
 import numpy as np
@@ -35,8 +36,8 @@ class Potts(Regularizer):
     with a large sigma counts only where the colour gradient peaks."""
     boundaries: FeatureName | None = None
     """A layer or feature that is a ready boundary map, high on the boundaries, in any units."""
-    boundary_weight: NonNegativeFloat = 10.0
-    """The evidence where that map is highest. More makes a cut along the map cheaper."""
+    boundary_weight: PositiveFloat | None = None
+    """The evidence where that map is highest (10 by default). More makes a cut there cheaper."""
     floor: float = Field(0.0, ge=0, le=1)
     """The share of the weight that the clearest boundary still costs. More smooths those too."""
     level: PositiveFloat = 1.0
@@ -46,8 +47,8 @@ class Potts(Regularizer):
     """A boundary at the middle of a side costs e^centre times as much as one at the image's centre.
     Raise it for photographs with their subject in the middle."""
     for_sites: NonNegativeInt = 0
-    """The number of pixels that `weight` is meant for; it then grows with the image's side. With 0,
-    it is the same at every size."""
+    """The number of pixels that `weight` is meant for; it then grows with the image's side. A
+    volume counts by its largest plane. With 0, it is the same at every size."""
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:
@@ -63,7 +64,7 @@ class Potts(Regularizer):
             return weights
         dimensions = sites.image.ndim - 1
         if self.for_sites:
-            weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
+            weights *= self._zoom(sites)
         if self.centre:
             offsets = (2 * sites.positions + 1) / np.array(sites.image.shape[:-1], np.float32) - 1
             weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]
@@ -74,6 +75,11 @@ class Potts(Regularizer):
             weights[moved[0] & ~moved[1] & (dimensions == 2)] *= self.level
         return weights
 
+    def _zoom(self, sites: Sites) -> float:
+        """The image's side over the one that `for_sites` stands for."""
+        planes = math.prod(sorted(sites.layers.shape)[:-2])
+        return math.sqrt(len(sites) / planes / self.for_sites)
+
     def _evidence(self, sites: Sites, edges: Ints) -> Floats:
         evidence = total_evidence(self.cues, sites, edges)
         if self.contrast:
@@ -81,7 +87,7 @@ class Potts(Regularizer):
             evidence += squares / (2 * squares.mean() or 1)
         if self.boundaries:
             heights = sites.pick(sites.layers.peaks(self.boundaries))[:, 0]
-            evidence += self.boundary_weight * np.maximum(
+            evidence += (self.boundary_weight or 10) * np.maximum(
                 heights[edges[:, 0]], heights[edges[:, 1]]
             )
         return evidence

@@ -9,6 +9,10 @@ from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 
 USUAL_REGIONS = 15  # Adapting leaves the strength of an image with this many regions as it is.
 WEAKEST = 1e-6  # Regions that are exactly alike merge at any strength.
+STRONGEST = 1e3  # Scattered things that merging never joins pay for no label at this strength.
+# Merging pauses if the strength rises GAP times while the regions get GAP_SPAN times fewer. In
+# photographs it rises twice at most. Merges that pay below FAINTEST join what noise had parted.
+GAP, GAP_SPAN, FAINTEST = 4, 1.25, 0.02
 
 
 class Scale(NamedTuple):
@@ -17,17 +21,23 @@ class Scale(NamedTuple):
     detail: float
     regions: int | None
     adapt: float
+    plain: bool
 
     def strength(self, energy: Energy, pipeline: Pipeline) -> float:
         if self.regions and not energy.regularizers:
             raise SegpipeError("`regions` scales the regularizers, and this config has none")
         if not (self.regions or self.adapt) or not energy.regularizers:
             return 1 / self.detail
-        cells = (pipeline.solver and pipeline.solver.first_cells()) or CELLS
-        hierarchy = Hierarchy.of(energy, cells, pipeline.rng())
+        hierarchy = hierarchy_of(energy, pipeline)
         if self.regions:
             return for_regions(hierarchy, self.regions)
         return adapted(hierarchy, 1 / self.detail, self.adapt)
+
+
+def hierarchy_of(energy: Energy, pipeline: Pipeline) -> Hierarchy:
+    """On as many superpixels as the solver starts from, so that the two share it."""
+    cells = (pipeline.solver and pipeline.solver.first_cells()) or CELLS
+    return Hierarchy.of(energy, cells, pipeline.rng())
 
 
 def adapted(hierarchy: Hierarchy, strength: float, power: float) -> float:
@@ -42,11 +52,28 @@ def adapted(hierarchy: Hierarchy, strength: float, power: float) -> float:
     return _within(hierarchy, merges, wanted[merges])
 
 
+def pause(hierarchy: Hierarchy) -> tuple[int, float]:
+    """The number of regions at which merging pauses and a strength there; or else (0, 1).
+
+    In a mosaic of unlike grains, all merges within a grain come long before any between two. In a
+    photograph, the strengths rise evenly.
+    """
+    strengths = hierarchy.strengths[::-1].clip(FAINTEST, 1)
+    counts = np.arange(USUAL_REGIONS, int(len(strengths) / GAP_SPAN))
+    upper, lower = strengths[counts], strengths[(counts * GAP_SPAN).astype(int)]
+    if (upper / lower).max(initial=1) < GAP:
+        return 0, 1.0
+    widest = (upper / lower).argmax()
+    return int(counts[widest]), float(np.sqrt(upper[widest] * lower[widest]))
+
+
 def for_regions(hierarchy: Hierarchy, regions: int) -> float:
     """The middle of the strengths at which merging leaves this many regions."""
     strengths = np.maximum(hierarchy.strengths, WEAKEST)
     if not len(strengths):
         return 1.0
+    if regions == 1:
+        return STRONGEST * max(1, float(strengths[-1]))
     merges = np.clip(len(hierarchy.cells) - regions, 0, len(strengths))
     bounds = np.concatenate([strengths[:1] / 4, strengths, strengths[-1:] * 4])
     return float(np.sqrt(bounds[merges] * bounds[merges + 1]))
