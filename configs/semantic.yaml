@@ -1,5 +1,7 @@
 # Regions as a person would draw them, with DINOv2's help. It needs: pip install 'segpipe[deep]'
 extends: segment
+task:
+  segment: {plain: false}
 features:
   dinov2: {axes: own, channels: 8, snap: true, bandwidth: 40}
 data_term:

@@ -1,5 +1,5 @@
-import segpipe,numpy as np,cProfile,pstats,time,glob
-P=sorted(glob.glob('/work/shared/data/bsds500/train/*.jpg'))[:6]; segpipe.segment(P[0],'semantic')
-pr=cProfile.Profile(time.process_time); pr.enable()
-for p in P[1:]: segpipe.segment(p,'semantic')
-pr.disable(); pstats.Stats(pr).sort_stats('tottime').print_stats(45)
+import segpipe,numpy as np,time,glob
+P=sorted(glob.glob('/work/shared/data/bsds500/train/*.jpg'))[:12]; r=[]
+for p in P:
+  a,b=time.perf_counter(),time.process_time(); segpipe.segment(p,'semantic'); r.append((time.perf_counter()-a,time.process_time()-b))
+print(np.round(r,2).T)
