@@ -63,6 +63,10 @@ class Energy:
         """The same regularizers on the same sites, not coarsened, with another data term."""
         return replace(self, evaluator=evaluator_of(term, term.samples(self.sites)), _memo={})
 
+    def with_new_site_costs(self) -> Energy:
+        """The same energy, not coarsened, after a layer that its site costs read has changed."""
+        return replace(self, site_costs=site_costs_of(self.sites, self.regularizers), _memo={})
+
     def remember[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something about this energy once, at whatever strengths it is solved."""
         if key not in self._memo:

@@ -59,6 +59,17 @@ class Layers:
     def __contains__(self, name: str) -> bool:
         return name in self._originals
 
+    def given(self, name: str) -> Array:
+        """A layer as it came, at its own resolution, for a plugin that reduces it in its own way."""
+        return self._originals[name]
+
+    def give(self, name: str, values: Array | None) -> None:
+        """Add, replace or remove a layer."""
+        for known in self._originals, self._reduced, self._units:
+            known.pop(name, None)
+        if values is not None:
+            self._originals[name] = self._lined_up(name, values)
+
     def peaks(self, name: str) -> Floats:
         """A map as one channel from 0 to 1, reduced by its maxima so that thin lines last."""
         values = self[name]

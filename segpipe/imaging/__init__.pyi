@@ -10,3 +10,4 @@ from .filters import (
 from .kmeans import nearest_centre as nearest_centre
 from .resampling import enlarge as enlarge
 from .scene import ChannelAxis as ChannelAxis, Scene as Scene
+from .resampling import resampled as resampled

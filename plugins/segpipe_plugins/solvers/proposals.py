@@ -19,6 +19,9 @@ PATCH_SHARES = (0.002, 0.05)  # The least and the most of those that a patch tak
 SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
 NEIGHBOURHOODS = (1.4, 3.5)  # The least and the most that one has, in minimal samples.
 WIDEST_SAMPLE = 0.3  # The share of the sites that a local sample may be spread over.
+# A cell counts in full for a pinned label that it favours by so many bits, and below that by this
+# power of its share of them.
+CLEAR_MARGIN, CONFIDENCE = 1.5, 4
 MOST_GROWN = 150
 ALIKE = 0.85  # Two proposals go on as one if they share this much of their cells.
 # A growing proposal takes cells that it would lose by up to so many bits: those of another model,
@@ -189,9 +192,10 @@ def first_models(energy: Energy, count: int, rng: np.random.Generator) -> list[M
 def pinned_models(energy: Energy) -> list[Model]:
     """For each pinned label, the model of the cells that favour it; or failing that, of all."""
     assert energy.site_costs is not None
-    costs = energy.site_costs
-    favouring = (costs == costs.min(axis=1, keepdims=True)) & (costs < costs[:, -1:])
-    members = favouring[:, :-1].T * 1.0
+    costs = energy.site_costs[:, :-1]
+    least, runner_up = np.partition(energy.site_costs, 1, axis=1)[:, :2].T
+    weights = np.minimum((runner_up - least) / CLEAR_MARGIN, 1) ** CONFIDENCE
+    members = groups.by_label(costs.argmin(axis=1), energy.pinned) * weights
     (overall,) = energy.fit(np.ones((1, len(energy))))
     if overall is None:
         raise SegpipeError(f"data term '{energy.term.name}' fitted no model to all the samples")

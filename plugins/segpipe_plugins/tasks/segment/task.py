@@ -19,6 +19,11 @@ from segpipe.arrays import Array
 from segpipe.files import as_picture, read_truths
 from segpipe.imaging import ChannelAxis, Scene
 from segpipe_plugins.tasks.segment.detail import Scale
+from segpipe_plugins.regularizers.guides.box import Box
+from segpipe_plugins.regularizers.guides.seeds import Seeds
+from segpipe_plugins.regularizers.guides.probabilities import Probabilities
+from segpipe_plugins.tasks.segment.guided import GuidedProblem
+from segpipe_plugins.tasks.segment.networks import as_probabilities
 from segpipe_plugins.tasks.segment.outputs import outcome
 from segpipe_plugins.tasks.segment.problem import Problem, Reduction
 
@@ -60,6 +65,13 @@ class Segment(Task):
     layers: dict[str, FileOrArray] = Field({})
     """More values by pixel, as in {depth: "{stem}_depth.png"}. A layer's name may stand wherever a
     feature's may. It may have any units and resolution, and is reduced with the image."""
+    seeds: FileOrArray | None = None
+    """For `guided`: an image in which a pixel of value n must get label n, and 0 is unknown; or a
+    copy of the picture with strokes, in one colour for each label."""
+    box: tuple[float, ...] | None = None
+    """For `guided`: [x0, y0, x1, y1] in pixels, around the object. A tighter box is better."""
+    probabilities: FileOrArray | None = None
+    """For `guided`: (..., K) probabilities or logits of the labels 1 to K, at any resolution."""
     truth: FileOrArray | None = None
     """Label images to score against: an image, .npy or .npz. {stem} stands for the input's name."""
     measures: tuple[str, ...] | None = None
@@ -78,7 +90,7 @@ class Segment(Task):
     def layer_names(self) -> list[str]:
         return [VALUES, *self.layers]
 
-    def prepare(self, data: Any, pipeline: Pipeline) -> Problem:
+    def prepare(self, data: Any, pipeline: Pipeline) -> Problem | GuidedProblem:
         """`data` is an image or its path."""
 
         def read(option: object) -> Picture:
@@ -93,8 +105,16 @@ class Segment(Task):
         layers = {name: _with_holes(read(source)) for name, source in self.layers.items()}
         truths = read_truths(resolved(self.truth, data), shape) if self.truth else None
         reduction = Reduction(self.working_size or math.inf, self.sharpen)
+        layers[VALUES] = scene.values
+        is_guided = self.seeds or self.box or self.probabilities
+        if is_guided or any(isinstance(each, Seeds | Box | Probabilities) for each in pipeline.regularizers):
+            guided = GuidedProblem(scene, layers, pipeline, reduction, self.detail, truths)
+            if self.probabilities:
+                guided.probabilities = as_probabilities(read(self.probabilities).pixels, shape)
+            guided.guide(resolved(self.seeds, data), self.box)
+            return guided
         scale = Scale(self.detail, self.regions, self.adapt)
-        return Problem(scene, layers | {VALUES: scene.values}, pipeline, reduction, scale, truths)
+        return Problem(scene, layers, pipeline, reduction, scale, truths)
 
     def apply(self, data: Any, pipeline: Pipeline) -> Segmentation:
         return self.prepare(data, pipeline).solve()
