@@ -22,7 +22,9 @@ MARGIN = 10  # Between the object and its box, in pixels.
 
 def cutouts(folder):
     for path in sorted((folder / "cutouts").glob("*.jpg")):
-        seeds, truth = (Image.open(f"{path.with_suffix('')}_{end}.png") for end in ("seeds", "truth"))
+        seeds, truth = (
+            Image.open(f"{path.with_suffix('')}_{end}.png") for end in ("seeds", "truth")
+        )
         truth = np.asarray(truth.convert("L"))
         rows, columns = np.nonzero(truth == 255)
         low = np.maximum([columns.min() - MARGIN, rows.min() - MARGIN], 0)
@@ -66,10 +68,14 @@ def noisy_probabilities(folder, part, count=50):
     """One person's regions, blurred by 6 pixels, at an eighth of the size, with smooth noise."""
     rng = np.random.default_rng(0)
     for path in sorted((folder / "bsds500" / part).glob("*.jpg"))[:count]:
-        truth = np.unique(np.load(path.with_suffix(".npz"))["segmentations"][0], return_inverse=True)[1]
+        truth = np.unique(
+            np.load(path.with_suffix(".npz"))["segmentations"][0], return_inverse=True
+        )[1]
         size = [round(side / 8) for side in truth.shape[::-1]]
         shares = [
-            cv2.resize(cv2.GaussianBlur((truth == k) * 1.0, (0, 0), 6), size, interpolation=cv2.INTER_AREA)
+            cv2.resize(
+                cv2.GaussianBlur((truth == k) * 1.0, (0, 0), 6), size, interpolation=cv2.INTER_AREA
+            )
             for k in range(truth.max() + 1)
         ]
         noise = gaussian_filter(rng.normal(size=(*size[::-1], len(shares))), (1, 1, 0))
@@ -80,7 +86,9 @@ def noisy_probabilities(folder, part, count=50):
 def wrong_pixels(image, logits, truth, **options):
     """Of the argmax at full size, and of the preset."""
     shares = np.exp(logits) / np.exp(logits).sum(axis=2, keepdims=True)
-    argmax = np.argmax([cv2.resize(each, truth.shape[::-1]) for each in np.moveaxis(shares, 2, 0)], 0)
+    argmax = np.argmax(
+        [cv2.resize(each, truth.shape[::-1]) for each in np.moveaxis(shares, 2, 0)], 0
+    )
     refined = segpipe.segment(image, "guided", probabilities=logits, **options).labels
     return np.mean(argmax + 1 != truth), np.mean(refined != truth)
 
@@ -88,11 +96,15 @@ def wrong_pixels(image, logits, truth, **options):
 def main(folder):
     cases = list(cutouts(folder))
     ours(cases[0][0], seeds=cases[0][1]), ours(cases[0][0], box=cases[0][2])
-    print("| From | Method | IoU, tuned on | IoU, others | All | Seconds |\n|---|---|---|---|---|---|")
+    print(
+        "| From | Method | IoU, tuned on | IoU, others | All | Seconds |\n|---|---|---|---|---|---|"
+    )
     for guide, column in ("seeds", 1), ("box", 2):
         for method in ours, grab_cut:
             results = [timed(method, case[0], **{guide: case[column]}) for case in cases]
-            scores = np.array([iou(found, case[3]) for (found, _), case in zip(results, cases, strict=True)])
+            scores = np.array(
+                [iou(found, case[3]) for (found, _), case in zip(results, cases, strict=True)]
+            )
             means = " | ".join(f"{each.mean():.3f}" for each in (scores[::2], scores[1::2], scores))
             seconds = np.mean([seconds for _, seconds in results])
             print(f"| {guide} | {method.__name__} | {means} | {seconds:.3f} |")

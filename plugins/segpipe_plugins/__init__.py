@@ -18,8 +18,8 @@ from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.features import Chroma, Grey, Lab, Position, Rgb, Texture
 from segpipe_plugins.regularizers.curvature import Curvature
 from segpipe_plugins.regularizers.guides.box import Box
-from segpipe_plugins.regularizers.guides.seeds import Seeds
 from segpipe_plugins.regularizers.guides.probabilities import Probabilities
+from segpipe_plugins.regularizers.guides.seeds import Seeds
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear

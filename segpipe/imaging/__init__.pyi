@@ -8,6 +8,5 @@ from .filters import (
     thumbnail as thumbnail,
 )
 from .kmeans import nearest_centre as nearest_centre
-from .resampling import enlarge as enlarge
+from .resampling import enlarge as enlarge, resampled as resampled
 from .scene import ChannelAxis as ChannelAxis, Scene as Scene
-from .resampling import resampled as resampled

@@ -29,7 +29,7 @@ class Segmentation(Result):
     models: list[Model] = field(repr=False)
     history: list[EnergyParts] = field(repr=False)  # At the working size, after each iteration.
     confidence: Floats | None  # The probability of each pixel's label, from solvers that have one.
-    facts: dict[str, float | bool]  # The intensity range, the strength, and the solver's own.
+    facts: dict[str, Any]  # The intensity range, the strength, and the solver's own.
     scene: Scene = field(repr=False)
     term: DataTerm = field(repr=False)
     scores: Scores | ObjectScores | None = None  # Against the `truth`, if there is one.
@@ -62,11 +62,22 @@ class Segmentation(Result):
         return [
             {"label": label, "pixels": areas[label], "model": self.term.describe(model)}
             for label, model in enumerate(self.models, 1)
+            if model is not None  # Seeds may skip numbers.
         ]
 
     def picture(self) -> Array:
         """The input as 8-bit RGB. Here and below, a volume shows its middle plane."""
         return _shown(_plane(self.scene.image, self.labels.ndim))
+
+    def cutout(self) -> Array:
+        """The input as RGBA, transparent where the label is 1 or masked. 16 bits stay 16 bits."""
+        values = self.scene.values
+        is_plain = values.dtype in (np.uint8, np.uint16) and values.shape[-1] in (1, 3)
+        colours = values if is_plain else _shown(self.scene.image)
+        alpha = (self.labels > 1) * colours.dtype.type(np.iinfo(colours.dtype).max)
+        colours = np.broadcast_to(colours, (*self.labels.shape, 3))
+        # What is transparent is black, so that the file does not hold what was cut away.
+        return np.concatenate([colours * (alpha > 0)[..., None], alpha[..., None]], axis=-1)
 
     def overlay(self) -> Array:
         """The input with the boundaries drawn on it."""
@@ -81,6 +92,9 @@ class Segmentation(Result):
 
 class Prepared(Protocol):
     """What `segpipe.prepare` returns: an image with its energy, to be solved many times."""
+
+    def guide(self, seeds: Any = None, box: Sequence[float] | None = None) -> None:
+        """Replace the seeds or the box of a `guided` problem. An empty box removes it."""
 
     def solve(
         self,

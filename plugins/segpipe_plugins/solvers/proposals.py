@@ -194,12 +194,15 @@ def pinned_models(energy: Energy) -> list[Model]:
     assert energy.site_costs is not None
     costs = energy.site_costs[:, :-1]
     least, runner_up = np.partition(energy.site_costs, 1, axis=1)[:, :2].T
-    weights = np.minimum((runner_up - least) / CLEAR_MARGIN, 1) ** CONFIDENCE
-    members = groups.by_label(costs.argmin(axis=1), energy.pinned) * weights
-    (overall,) = energy.fit(np.ones((1, len(energy))))
-    if overall is None:
-        raise SegpipeError(f"data term '{energy.term.name}' fitted no model to all the samples")
-    return energy.refit(members, [overall] * energy.pinned)
+    members = groups.by_label(costs.argmin(axis=1), energy.pinned)
+    members.data = np.minimum((runner_up - least) / CLEAR_MARGIN, 1) ** CONFIDENCE
+    models = energy.fit(members)
+    if any(model is None for model in models):
+        (overall,) = energy.fit(np.ones((1, len(energy))))
+        if overall is None:
+            raise SegpipeError(f"data term '{energy.term.name}' fitted no model to all the samples")
+        return [overall if model is None else model for model in models]
+    return models
 
 
 def _distinct(members: Bools) -> Bools:

@@ -51,7 +51,9 @@ class Box(Regularizer):
         low, high = sites.positions[inside].min(axis=0), sites.positions[inside].max(axis=0)
         sizes = (abs(2 * sites.positions - low - high) / (high - low + 1)).max(axis=1)
         around = (sizes > RIM[0]) & (sizes < RIM[1])
-        shares = [colour_shares(sites, own, SMOOTHING, SPREAD) for own in (around, inside & ~around)]
+        shares = [
+            colour_shares(sites, own, SMOOTHING, SPREAD) for own in (around, inside & ~around)
+        ]
         outside = ~inside if not inside.all() else sizes == sizes.max()
         depths = np.minimum(distances_from(paths(sites, self.cues), outside), 1e9)
         odds = BIAS + BY_REGIONS * self._straddling(sites, outside)

@@ -23,5 +23,9 @@ class Probabilities(Regularizer):
     def site_costs(self, sites: Sites) -> Floats:
         if sites.image is None or "probabilities" not in sites.layers:
             return np.zeros((len(sites), 0))
-        shares = sites.pick(resampled(sites.layers.given("probabilities"), None, sites.layers.shape))
-        return np.asarray(self.weight * np.log2((1 + self.floor) / (shares.clip(0, 1) + self.floor)))
+        shares = sites.pick(
+            resampled(sites.layers.given("probabilities"), None, sites.layers.shape)
+        )
+        return np.asarray(
+            self.weight * np.log2((1 + self.floor) / (shares.clip(0, 1) + self.floor))
+        )

@@ -8,7 +8,9 @@ from segpipe_plugins.regularizers.guides.colours import colour_bins, colour_shar
 from segpipe_plugins.regularizers.guides.geodesics import COLOUR_CUES, distances_from, paths
 
 SMOOTHING = 0.05  # Of the histogram of a label's seeds, which are few.
-SURROUNDING = 2 / 3  # A label that is nearest to this share of the image's border surrounds the rest.
+SURROUNDING = (
+    2 / 3
+)  # A label that is nearest to this share of the image's border surrounds the rest.
 BORDER = 0.7  # The border is then its seed, at this share of the usual distance between the two.
 
 
@@ -45,15 +47,21 @@ class Seeds(Regularizer):
     def _distances(self, sites: Sites, seeded: Bools) -> Floats:
         graph = paths(sites, self.cues)
         shares = np.array([colour_shares(sites, own, SMOOTHING) for own in seeded])
-        rivals = np.where(shares == shares.max(axis=0), np.sort(shares, axis=0)[-2], shares.max(axis=0))
+        rivals = np.where(
+            shares == shares.max(axis=0), np.sort(shares, axis=0)[-2], shares.max(axis=0)
+        )
         tolls = (rivals / (shares + rivals))[:, colour_bins(sites)]
-        distances = np.array([distances_from(graph, *own) for own in zip(seeded, tolls, strict=True)])
+        distances = np.array(
+            [distances_from(graph, *own) for own in zip(seeded, tolls, strict=True)]
+        )
         distances = np.minimum(distances, 1e30)  # A mask may cut some sites off from all seeds.
         if (border := _border(sites)).any():
             nearest = np.bincount(distances[:, border].argmin(axis=0))
             if nearest.max() >= SURROUNDING * border.sum():
                 outer = distances[nearest.argmax()]
-                inward = sites.remember(("border", *self.cues), lambda: distances_from(graph, border))
+                inward = sites.remember(
+                    ("border", *self.cues), lambda: distances_from(graph, border)
+                )
                 np.minimum(outer, inward + BORDER * np.median(outer[border]), out=outer)
         return distances
 
@@ -63,10 +71,17 @@ def _seeded_sites(seeds: Array, sites: Sites) -> Bools:
     shape = sites.layers.shape
     places = np.unravel_index(np.flatnonzero(seeds), seeds.shape)
     labels = seeds[places].astype(np.intp) - 1
-    small = [(2 * at + 1) * new // (2 * old) for at, new, old in zip(places, shape, seeds.shape, strict=True)]
+    small = [
+        (2 * at + 1) * new // (2 * old)
+        for at, new, old in zip(places, shape, seeds.shape, strict=True)
+    ]
     seeded = np.zeros((*shape, labels.max(initial=-1) + 1), bool)
     seeded[*small, labels] = True
-    return np.ascontiguousarray(sites.pick(seeded).T) if len(labels) else np.zeros((0, len(sites)), bool)
+    return (
+        np.ascontiguousarray(sites.pick(seeded).T)
+        if len(labels)
+        else np.zeros((0, len(sites)), bool)
+    )
 
 
 def _border(sites: Sites) -> Bools:

@@ -1,7 +1,7 @@
 """One image with what the user says of it, which may change from one solution to the next."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from segpipe.arrays import Array, Floats, Ints
 from segpipe.files import as_picture
 from segpipe.imaging import Scene
 from segpipe.report import score
+from segpipe_plugins.tasks.segment.learned import Learned
 from segpipe_plugins.tasks.segment.networks import thin_things
 from segpipe_plugins.tasks.segment.problem import Reduction
 from segpipe_plugins.tasks.segment.strokes import read_seeds
@@ -35,6 +36,7 @@ class GuidedProblem:
     seeds: Array | None = None
     box: Spans | None = None
     probabilities: Floats | None = None
+    learned: Learned | None = None
     colours: dict[int, str] = field(default_factory=dict)  # Of each label's strokes.
     last: Solution | None = None
     _built: tuple[Spans, Energy] | None = None
@@ -46,7 +48,12 @@ class GuidedProblem:
             self.seeds = labels if labels.any() else None
         if box is not None:
             self.box = _spans(box, self.scene.image.shape[:-1]) if len(box) else None
-        if len(self.colours) == 1 and self.seeds is not None and self.box and self.seeds[self.box].any():
+        if (
+            len(self.colours) == 1
+            and self.seeds is not None
+            and self.box
+            and self.seeds[self.box].any()
+        ):
             self.seeds, self.colours = 2 * self.seeds, {2: self.colours[1]}  # It marks the object.
         self.last = None
 
@@ -58,7 +65,9 @@ class GuidedProblem:
         progress: Callable[[float], object] | None = None,
     ) -> Segmentation:
         if regions or not 0 < (detail or self.detail) < np.inf:
-            raise SegpipeError("the seeds, box or probabilities say which regions there are; only a `detail` above 0 applies")
+            raise SegpipeError(
+                "the seeds, box or probabilities say which regions there are; only a `detail` above 0 applies"
+            )
         numbers, window = self._numbers(), self._window()
         energy = self._energy(window, numbers).scaled(1 / (detail or self.detail))
         self.last = solution = self.pipeline.solve(energy, self.last if resume else None, progress)
@@ -84,20 +93,31 @@ class GuidedProblem:
 
     def _numbers(self) -> Ints:
         """The labels that the user has named, in order."""
-        named = max(2 * bool(self.box), 0 if self.probabilities is None else self.probabilities.shape[-1])
+        named = max(
+            2 * bool(self.box), 0 if self.probabilities is None else self.probabilities.shape[-1]
+        )
         seeded = [] if self.seeds is None else np.unique(self.seeds[self.seeds > 0])
         numbers = np.union1d(np.arange(1, named + 1), seeded).astype(np.int64)
+        numbers = np.union1d(numbers, self.learned.numbers) if self.learned else numbers
         if len(numbers) < 2:
-            raise SegpipeError("this config needs `seeds` with two labels or more, a `box`, `probabilities` or `models`")
+            raise SegpipeError(
+                "this config needs `seeds` with two labels or more, a `box`, `probabilities` or `models`"
+            )
         if len(numbers) > MOST_LABELS or numbers[-1] > MOST_NUMBER:
-            raise SegpipeError(f"there may be {MOST_LABELS} labels, up to {MOST_NUMBER}; these are {len(numbers)}, up to {numbers[-1]}")
+            raise SegpipeError(
+                f"there may be {MOST_LABELS} labels, up to {MOST_NUMBER}; these are {len(numbers)}, up to {numbers[-1]}"
+            )
         return numbers
 
     def _window(self) -> Spans:
         """The part that is solved, so that a small box gets the whole working size."""
         shape = self.scene.image.shape[:-1]
         whole = tuple(slice(0, length) for length in shape)
-        if not self.box or self.probabilities is not None or any(each.shape[: len(shape)] != shape for each in self.layers.values()):
+        if (
+            not self.box
+            or self.probabilities is not None
+            or any(each.shape[: len(shape)] != shape for each in self.layers.values())
+        ):
             return whole
         margins = (max(round(CONTEXT * (span.stop - span.start)), 8) for span in self.box)
         window = tuple(
@@ -127,11 +147,21 @@ class GuidedProblem:
             if mask is not None and not mask.any():
                 raise SegpipeError("every pixel in and around the box is masked")
             is_whole = image.shape == scene.image.shape
-            layers = {name: each if is_whole else each[window] for name, each in self.layers.items()}
+            layers = {
+                name: each if is_whole else each[window] for name, each in self.layers.items()
+            }
             sites = Sites.of_image(image, mask, layers, scene.spacing, *self.reduction)
+        if self.learned and self.probabilities is None:
+            sites.offer(self.pipeline.features)
+            features = self.pipeline.data_terms[0].features
+            guides["probabilities"] = self.learned.probabilities(sites, features, numbers)
         for name, values in guides.items():
             sites.layers.give(name, values)
-        energy = self._built[1].with_new_site_costs() if is_built and self._built else self.pipeline.energy(sites)
+        energy = (
+            self._built[1].with_new_site_costs()
+            if is_built and self._built
+            else self.pipeline.energy(sites)
+        )
         if energy.pinned != len(numbers):
             unread = " or ".join(f"`{name}`" for name, each in guides.items() if each is not None)
             raise SegpipeError(f"this config's regularizers do not read {unread}; use `guided`")
@@ -161,5 +191,9 @@ def _spans(box: Sequence[float], shape: tuple[int, ...]) -> Spans:
     low, high = np.rint(box).astype(int).reshape(2, -1)[:, ::-1].clip(0, shape[-len(box) // 2 :])
     if (low >= high).any():
         size = "x".join(map(str, shape[::-1]))
-        raise SegpipeError(f"the box {tuple(box)} holds no pixel of a {size} image; give its first corner, then the far one, x before y")
-    return (slice(0, shape[0]),) * (len(shape) - len(low)) + tuple(map(slice, low.tolist(), high.tolist(), strict=True))
+        raise SegpipeError(
+            f"the box {tuple(box)} holds no pixel of a {size} image; give its first corner, then the far one, x before y"
+        )
+    return (slice(0, shape[0]),) * (len(shape) - len(low)) + tuple(
+        map(slice, low.tolist(), high.tolist(), strict=True)
+    )

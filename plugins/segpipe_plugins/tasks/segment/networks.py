@@ -17,19 +17,29 @@ def as_probabilities(values: Array, shape: tuple[int, ...]) -> Floats:
         first = values.ndim > len(shape) and _is_like(values.shape[-len(shape) :], shape)
         raise SegpipeError(
             f"the probabilities have shape {values.shape}, and the image {shape}; "
-            + ("move the classes' axis to the end, and drop any for a batch" if first else "they must have its proportions, and then an axis for the classes")
+            + (
+                "move the classes' axis to the end, and drop any for a batch"
+                if first
+                else "they must have its proportions, and then an axis for the classes"
+            )
         )
     if np.isnan(values).any() or np.isposinf(values).any():
         raise SegpipeError("the probabilities hold NaN or infinity")
     shares = values.astype(np.float32).reshape(*values.shape[: len(shape)], -1)
     if values.dtype.kind in "iu" and (top := values.max()) > 1:
         if shares.shape[-1] == 1 and top < 128:
-            raise SegpipeError("these look like labels, not probabilities; give a channel for each class")
+            raise SegpipeError(
+                "these look like labels, not probabilities; give a channel for each class"
+            )
         shares /= np.iinfo(values.dtype).max if values.dtype.kind == "u" else 1
     sums = shares.sum(axis=-1, keepdims=True)
-    is_logit = shares.min() < 0 or (shares.max() > 1 + 1e-3 and (shares.shape[-1] == 1 or np.ptp(sums) > 0.02 * sums.max()))
+    is_logit = shares.min() < 0 or (
+        shares.max() > 1 + 1e-3 and (shares.shape[-1] == 1 or np.ptp(sums) > 0.02 * sums.max())
+    )
     if shares.shape[-1] == 1:
-        shares = np.concatenate([np.zeros_like(shares) if is_logit else 1 - shares, shares], axis=-1)
+        shares = np.concatenate(
+            [np.zeros_like(shares) if is_logit else 1 - shares, shares], axis=-1
+        )
     if is_logit:
         shares = np.exp(shares - shares.max(axis=-1, keepdims=True))
     return np.asarray(shares / np.maximum(shares.sum(axis=-1, keepdims=True), 1e-30))
@@ -57,4 +67,6 @@ def thin_things(shares: Floats, shape: tuple[int, ...], reduction: float) -> Int
 def _is_like(own: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """Whether the first axes have the image's proportions, within rounding."""
     sides = np.array(own[: len(shape)])
-    return bool((abs(sides - np.multiply(shape, sides.max() / max(shape))) <= 1 + 0.02 * sides).all())
+    return bool(
+        (abs(sides - np.multiply(shape, sides.max() / max(shape))) <= 1 + 0.02 * sides).all()
+    )

@@ -39,15 +39,23 @@ def _is_copy(grey: Array, scene: Scene) -> bool:
     if np.count_nonzero(grey) < grey.size / 2:
         return False
     own = scene.values.mean(axis=-1)
-    return bool(np.mean(abs(grey - own) <= np.ptp(own) / 32) > 0.5 and len(np.unique(grey)) > MOST_COLOURS)
+    return bool(
+        np.mean(abs(grey - own) <= np.ptp(own) / 32) > 0.5 and len(np.unique(grey)) > MOST_COLOURS
+    )
 
 
 def _painted(colours: Array, scene: Scene) -> Bools:
     """What differs from the picture; or from the canvas, if it was painted on a blank one."""
     flat = colours.reshape(-1, colours.shape[-1])
-    image = scene.image if scene.image.shape[-1] in (1, colours.shape[-1]) else scene.image.mean(-1, keepdims=True)
+    image = (
+        scene.image
+        if scene.image.shape[-1] in (1, colours.shape[-1])
+        else scene.image.mean(-1, keepdims=True)
+    )
     grounds = image, np.median(flat[:: 1 + len(flat) // 10_000], axis=0)
-    painted: Bools = min(((abs(colours - each).max(axis=-1) > PAINT) for each in grounds), key=np.count_nonzero)
+    painted: Bools = min(
+        ((abs(colours - each).max(axis=-1) > PAINT) for each in grounds), key=np.count_nonzero
+    )
     if painted.mean() > 0.5:
         raise SegpipeError("the seeds are neither labels nor strokes over a copy of this picture")
     return painted
@@ -72,7 +80,9 @@ def _by_colour(colours: Array, painted: Bools) -> tuple[Ints, dict[int, str]]:
     if not found:
         raise SegpipeError("the seeds have no stroke; paint in colours that stand out")
     offsets = abs(np.argwhere(seeds) / seeds.shape - 0.5).max(axis=1)
-    outermost = (np.bincount(seeds[seeds > 0], offsets)[1:] / np.bincount(seeds.ravel())[1:]).argmax()
+    outermost = (
+        np.bincount(seeds[seeds > 0], offsets)[1:] / np.bincount(seeds.ravel())[1:]
+    ).argmax()
     names = ["#" + bytes(np.resize(colour, 3).tolist()).hex() for colour in found]
     order = sorted(range(len(found)), key=lambda n: (n != outermost, names[n]))
     numbers = np.append(0, np.argsort(order) + 1).astype(np.int32)

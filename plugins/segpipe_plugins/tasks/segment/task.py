@@ -18,10 +18,10 @@ from segpipe import (
 from segpipe.arrays import Array
 from segpipe.files import as_picture, read_truths
 from segpipe.imaging import ChannelAxis, Scene
-from segpipe_plugins.tasks.segment.detail import Scale
 from segpipe_plugins.regularizers.guides.box import Box
-from segpipe_plugins.regularizers.guides.seeds import Seeds
 from segpipe_plugins.regularizers.guides.probabilities import Probabilities
+from segpipe_plugins.regularizers.guides.seeds import Seeds
+from segpipe_plugins.tasks.segment.detail import Scale
 from segpipe_plugins.tasks.segment.guided import GuidedProblem
 from segpipe_plugins.tasks.segment.networks import as_probabilities
 from segpipe_plugins.tasks.segment.outputs import outcome
@@ -107,7 +107,9 @@ class Segment(Task):
         reduction = Reduction(self.working_size or math.inf, self.sharpen)
         layers[VALUES] = scene.values
         is_guided = self.seeds or self.box or self.probabilities
-        if is_guided or any(isinstance(each, Seeds | Box | Probabilities) for each in pipeline.regularizers):
+        if is_guided or any(
+            isinstance(each, Seeds | Box | Probabilities) for each in pipeline.regularizers
+        ):
             guided = GuidedProblem(scene, layers, pipeline, reduction, self.detail, truths)
             if self.probabilities:
                 guided.probabilities = as_probabilities(read(self.probabilities).pixels, shape)

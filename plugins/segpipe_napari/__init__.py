@@ -1,0 +1,1 @@
+"""A napari widget over `segpipe.prepare`. It needs the `napari` extra."""
