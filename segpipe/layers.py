@@ -60,7 +60,7 @@ class Layers:
         return name in self._originals
 
     def given(self, name: str) -> Array:
-        """A layer as it came, at its own resolution, for a plugin that reduces it in its own way."""
+        """A layer as it came, at its own resolution, for a plugin that reduces it by itself."""
         return self._originals[name]
 
     def give(self, name: str, values: Array | None) -> None:

@@ -50,7 +50,7 @@ class Session:
         """Write a config for a batch. Strokes belong to one image, so their models go beside it."""
         if self.request is None or self.result is None:
             raise segpipe.SegpipeError("there is no result yet whose settings could be saved")
-        options = self.request.options | {"detail": round(self.request.detail, 3)}
+        options: dict[str, Any] = self.request.options | {"detail": round(self.request.detail, 3)}
         if self.request.preset == GUIDED:
             options["models"] = f"{path.stem}.models.json"
             path.with_name(options["models"]).write_bytes(as_json(self.result.described_models()))

@@ -82,7 +82,7 @@ class SegmentWidget(widgets.Container):  # type: ignore[misc]
                 strokes = self._add(Labels, np.zeros(shape, np.uint16), "strokes", image, opacity=1)
                 strokes.events.paint.connect(self._guided)
                 strokes.events.data.connect(self._guided)
-                strokes.events.set_data.connect(self._after_undo)
+                strokes.events.set_data.connect(self._redrawn)
             self._viewer.layers.selection.active, strokes.mode = strokes, "paint"
             self.preset.value = GUIDED
 
@@ -124,13 +124,11 @@ class SegmentWidget(widgets.Container):  # type: ignore[misc]
         if not str(getattr(event, "action", "")).endswith("ing"):  # A shape also says "adding".
             self.refresh()
 
-    def _after_undo(self, event: Any) -> None:
-        """Undoing sends no event of its own, but redraws the layer as painting does."""
-        request, strokes = self._session.request, event.source
-        if strokes._redo_history or (
-            request and request.seeds is not None and not strokes._staged_history
-        ):
-            if request and not self.busy and not np.array_equal(request.seeds, strokes.data):
+    def _redrawn(self, event: Any) -> None:
+        """Undoing sends no event of its own, but redraws the layer."""
+        if not self.busy and (last := self._session.request) and last.seeds is not None:
+            is_painting = event.source._block_history  # The stroke's end has an event.
+            if not is_painting and not np.array_equal(last.seeds, event.source.data):
                 self.refresh()
 
     def _check(self, share: float) -> None:

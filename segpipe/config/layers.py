@@ -1,5 +1,6 @@
 """Laying one config over another: `extends`, `variants`, `sweep` and `--set`."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
@@ -107,6 +108,8 @@ def parse_assignment(text: str) -> tuple[str, Node]:
     key, equals, value = text.partition("=")
     if not equals:
         raise SegpipeError(f"--set {text}: write KEY=VALUE, as in regularizers.potts.weight=4")
+    if value.startswith("{stem}"):  # YAML would take it for a mapping.
+        value = json.dumps(value)
     return key.strip(), from_yaml(value, f"--set {key}", Path.cwd())
 
 

@@ -13,6 +13,7 @@ from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.solvers.hierarchy import CELLS, Hierarchy
 
 OUTSIDE = 1e4  # The bits of an object's pixel beyond the box. Only a seed outweighs that.
+OTHER = 1.0  # Any further label that is seeded costs so many bits more than the background.
 REGIONS = 200, 140, 100, 70, 50, 35, 25, 17, 12  # The levels of the merging that are looked at.
 STRADDLING = 0.25  # A region with this share of its area outside the box is wholly background.
 RIM = 0.93, 1.3  # The background's colours are those between these multiples of the box's size.
@@ -43,7 +44,9 @@ class Box(Regularizer):
         inside = sites.pick(cover)[:, 0] >= min(0.5, cover.max())
         key = "box", np.packbits(inside).tobytes(), *self.cues
         odds = self.weight * sites.remember(key, lambda: self._odds(sites, inside))
-        return np.column_stack([(-odds).clip(0), np.where(inside, odds.clip(0), OUTSIDE)])
+        background, thing = (-odds).clip(0), np.where(inside, odds.clip(0), OUTSIDE)
+        seeded = int(sites.layers.given("seeds").max()) if "seeds" in sites.layers else 0
+        return np.column_stack([background, thing, *[background + OTHER] * (seeded - 2)])
 
     def _odds(self, sites: Sites, inside: Bools) -> Floats:
         if not inside.any():

@@ -34,7 +34,7 @@ def paths(sites: Sites, cues: Sequence[Cue]) -> Graph:
             return Graph.from_edges(len(sites), edges, np.empty((0, 1)))
         evidence = total_evidence(cues, sites, np.asfortranarray(edges, np.intp))
         lengths = (evidence / max(float(np.median(evidence)), USUAL_EVIDENCE)) ** 2
-        steps = 1.0
+        steps: Floats | float = 1.0
         if sites.spacing:
             moves = abs(sites.positions[edges[:, 0]] - sites.positions[edges[:, 1]])
             steps = moves @ np.divide(sites.spacing, min(sites.spacing))
@@ -44,7 +44,7 @@ def paths(sites: Sites, cues: Sequence[Cue]) -> Graph:
 
 
 def distances_from(graph: Graph, sources: Bools, tolls: Floats | None = None) -> Floats:
-    """Each site's distance from the nearest source. A path also pays the toll of each of its sites."""
+    """Each site's distance from the nearest source. A path also pays each of its sites' tolls."""
     distances = np.where(sources, 0, np.inf)
     _relax(graph, np.zeros(len(distances)) if tolls is None else tolls.astype(float), distances)
     return distances
@@ -52,7 +52,7 @@ def distances_from(graph: Graph, sources: Bools, tolls: Floats | None = None) ->
 
 @kernel
 def _relax(graph: Graph, tolls: Floats, distances: Floats) -> None:
-    """Bellman and Ford's method, forwards and backwards in turn. On a grid, few sweeps settle it."""
+    """Bellman and Ford's method, forwards and backwards in turn. A grid needs few sweeps."""
     count = len(distances)
     for sweep in range(MOST_SWEEPS):
         changed = False

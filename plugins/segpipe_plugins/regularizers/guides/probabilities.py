@@ -15,7 +15,7 @@ class Probabilities(Regularizer):
     name = "probabilities"
 
     weight: NonNegativeFloat = 1.0
-    """A factor on the bits. More follows the probabilities more, and the image's boundaries less."""
+    """A factor on the bits. More follows the probabilities, and less the image's boundaries."""
     floor: float = Field(0.01, gt=0, le=1)
     """What is added to each probability, since networks are too sure. More lets boundaries move
     further."""

@@ -12,6 +12,9 @@ SURROUNDING = (
     2 / 3
 )  # A label that is nearest to this share of the image's border surrounds the rest.
 BORDER = 0.7  # The border is then its seed, at this share of the usual distance between the two.
+# Beside a box or probabilities, a seed costs other labels so many bits, and e times less at this
+# geodesic distance.
+CORRECTION, RANGE = 20.0, 15.0
 
 
 class Seeds(Regularizer):
@@ -33,10 +36,17 @@ class Seeds(Regularizer):
         if sites.image is None or "seeds" not in sites.layers:
             return np.zeros((len(sites), 0))
         seeded = _seeded_sites(sites.layers.given("seeds")[..., 0], sites)
+        named = 2 * ("box" in sites.layers)
+        if "probabilities" in sites.layers:
+            named = sites.layers.given("probabilities").shape[-1]
+        seeded = np.pad(seeded, [(0, max(named - len(seeded), 0)), (0, 0)])
         costs = np.zeros(seeded.shape)
         used = np.flatnonzero(seeded.any(axis=1))
-        # Beside a box or probabilities, seeds are corrections, and say little of what is far away.
-        if len(used) > 1 and not any(name in sites.layers for name in ("box", "probabilities")):
+        if any(name in sites.layers for name in ("box", "probabilities")):
+            for label in used:  # These are corrections, which say little of what is far away.
+                nearness = np.exp(distances_from(paths(sites, self.cues), seeded[label]) / -RANGE)
+                costs[np.arange(len(costs)) != label] += CORRECTION * nearness
+        elif len(used) > 1:
             distances = self._distances(sites, seeded[used])
             least = distances.min(axis=0)
             costs[:] = self.weight
@@ -63,7 +73,7 @@ class Seeds(Regularizer):
                     ("border", *self.cues), lambda: distances_from(graph, border)
                 )
                 np.minimum(outer, inward + BORDER * np.median(outer[border]), out=outer)
-        return distances
+        return np.asarray(distances)
 
 
 def _seeded_sites(seeds: Array, sites: Sites) -> Bools:
@@ -85,7 +95,7 @@ def _seeded_sites(seeds: Array, sites: Sites) -> Bools:
 
 
 def _border(sites: Sites) -> Bools:
-    """The sites on the sides of the image; a volume's first and last planes often cut its objects."""
+    """The sites on the image's sides. A volume's first and last planes often cut its objects."""
     border = np.ones(sites.layers.shape, bool)
     border[..., 1:-1, 1:-1] = False
     return sites.pick(border)

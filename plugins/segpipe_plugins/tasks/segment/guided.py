@@ -65,9 +65,7 @@ class GuidedProblem:
         progress: Callable[[float], object] | None = None,
     ) -> Segmentation:
         if regions or not 0 < (detail or self.detail) < np.inf:
-            raise SegpipeError(
-                "the seeds, box or probabilities say which regions there are; only a `detail` above 0 applies"
-            )
+            raise SegpipeError("`guided` takes a `detail` above 0, and no number of `regions`")
         numbers, window = self._numbers(), self._window()
         energy = self._energy(window, numbers).scaled(1 / (detail or self.detail))
         self.last = solution = self.pipeline.solve(energy, self.last if resume else None, progress)
@@ -96,16 +94,18 @@ class GuidedProblem:
         named = max(
             2 * bool(self.box), 0 if self.probabilities is None else self.probabilities.shape[-1]
         )
-        seeded = [] if self.seeds is None else np.unique(self.seeds[self.seeds > 0])
+        seeded: Any = [] if self.seeds is None else np.unique(self.seeds[self.seeds > 0])
         numbers = np.union1d(np.arange(1, named + 1), seeded).astype(np.int64)
         numbers = np.union1d(numbers, self.learned.numbers) if self.learned else numbers
         if len(numbers) < 2:
             raise SegpipeError(
-                "this config needs `seeds` with two labels or more, a `box`, `probabilities` or `models`"
+                "this config needs `seeds` with two labels or more, a `box`, `probabilities` "
+                "or `models`"
             )
         if len(numbers) > MOST_LABELS or numbers[-1] > MOST_NUMBER:
             raise SegpipeError(
-                f"there may be {MOST_LABELS} labels, up to {MOST_NUMBER}; these are {len(numbers)}, up to {numbers[-1]}"
+                f"there may be {MOST_LABELS} labels, up to {MOST_NUMBER}; "
+                f"these are {len(numbers)}, up to {numbers[-1]}"
             )
         return numbers
 
@@ -185,14 +185,15 @@ class GuidedProblem:
 
 
 def _spans(box: Sequence[float], shape: tuple[int, ...]) -> Spans:
-    """From (x0, y0, x1, y1), which runs through all of a volume's planes, or (x0, y0, z0, x1, y1, z1)."""
+    """A box of four numbers runs through all of a volume's planes."""
     if len(box) not in (4, 2 * len(shape)):
         raise SegpipeError("a box is (x0, y0, x1, y1), or in a volume (x0, y0, z0, x1, y1, z1)")
     low, high = np.rint(box).astype(int).reshape(2, -1)[:, ::-1].clip(0, shape[-len(box) // 2 :])
     if (low >= high).any():
         size = "x".join(map(str, shape[::-1]))
         raise SegpipeError(
-            f"the box {tuple(box)} holds no pixel of a {size} image; give its first corner, then the far one, x before y"
+            f"the box {tuple(box)} holds no pixel of a {size} image; "
+            "give its first corner, then the far one, x before y"
         )
     return (slice(0, shape[0]),) * (len(shape) - len(low)) + tuple(
         map(slice, low.tolist(), high.tolist(), strict=True)

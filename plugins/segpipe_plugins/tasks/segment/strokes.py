@@ -8,9 +8,8 @@ from segpipe.imaging import Scene, highest
 
 PAINT = 48  # A painted pixel differs from the picture by more levels than this, in some channel,
 SAME = 40  # and from its stroke's colour by fewer than this. JPEG's errors stay within both.
-FRINGE = 2  # A colour that lies within so many pixels of other strokes is their blended edge,
-FRINGE_SHARE = 0.8  # if this share of it does.
-FEWEST = 4  # The pixels of the smallest dot.
+FRINGE = 3  # Paint within so many pixels of a stroke is its blended edge.
+FEWEST = 8  # The pixels of the smallest dot.
 MOST_COLOURS = 32
 
 
@@ -63,6 +62,8 @@ def _painted(colours: Array, scene: Scene) -> Bools:
 
 def _by_colour(colours: Array, painted: Bools) -> tuple[Ints, dict[int, str]]:
     """The strokes that lie furthest out are label 1, and the others follow by their colours."""
+    from scipy.ndimage import label
+
     seeds, left = np.zeros(painted.shape, np.int32), painted.copy()
     found: list[Array] = []
     for _ in range(MOST_COLOURS):
@@ -72,11 +73,12 @@ def _by_colour(colours: Array, painted: Bools) -> tuple[Ints, dict[int, str]]:
         colour = np.median(paint[keys == np.bincount(keys).argmax()], axis=0).astype(int)
         own = np.zeros_like(left)
         own[left] = abs(paint - colour).max(axis=1) < SAME
-        left &= ~own
-        beside = highest((seeds > 0)[..., None].astype(np.float32), FRINGE)[..., 0][own] > 0
-        if len(beside) >= FEWEST and beside.mean() < FRINGE_SHARE:
+        pieces = label(own, np.ones((3,) * own.ndim))[0]
+        stroke = own & (np.bincount(pieces.ravel()) >= FEWEST)[pieces]
+        left &= ~own & (highest(stroke[..., None].astype(np.float32), FRINGE)[..., 0] == 0)
+        if stroke.any():
             found.append(colour)
-            seeds[own] = len(found)
+            seeds[stroke] = len(found)
     if not found:
         raise SegpipeError("the seeds have no stroke; paint in colours that stand out")
     offsets = abs(np.argwhere(seeds) / seeds.shape - 0.5).max(axis=1)
@@ -86,4 +88,4 @@ def _by_colour(colours: Array, painted: Bools) -> tuple[Ints, dict[int, str]]:
     names = ["#" + bytes(np.resize(colour, 3).tolist()).hex() for colour in found]
     order = sorted(range(len(found)), key=lambda n: (n != outermost, names[n]))
     numbers = np.append(0, np.argsort(order) + 1).astype(np.int32)
-    return numbers[seeds], {label: names[n] for label, n in enumerate(order, 1)}
+    return numbers[seeds], {number: names[n] for number, n in enumerate(order, 1)}
