@@ -51,15 +51,15 @@ assert np.array_equal(settled(), finer) and widget.status.value == "Cancelled."
 widget.buttons["Draw a box"].native.click()
 settled()
 assert "needs `seeds`" in widget.status.value
-viewer.layers["box"].add_rectangles([[9.5, 119.5], [229.5, 319.5]])
-assert np.array_equal(settled(), segpipe.segment(image, "guided", box=(120, 10, 320, 230)).labels)
+viewer.layers["box"].add_rectangles([[9.5, 69.5], [394.5, 489.5]])
+assert np.array_equal(settled(), segpipe.segment(image, "guided", box=(70, 10, 490, 395)).labels)
 viewer.layers.remove("box")
 
 widget.buttons["Paint strokes"].native.click()
 strokes = viewer.layers["strokes"]
 strokes.brush_size = 5
-lines = [(1, (20, 20), (280, 30)), (1, (20, 425), (280, 425)), (2, (35, 165), (190, 235))]
-for label, start, end in [*lines, (3, (190, 80), (260, 190))]:
+lines = [(1, (20, 60), (380, 30)), (1, (20, 520), (380, 540)), (2, (40, 290), (225, 300))]
+for label, start, end in [*lines, (3, (200, 110), (350, 230)), (3, (360, 310), (240, 450))]:
     before = settled()
     with strokes.block_history():
         for place in np.linspace(start, end, 80):
