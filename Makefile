@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 	$(BIN)/segpipe run rate_distortion sample_images
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
