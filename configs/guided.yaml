@@ -3,7 +3,7 @@ inputs: ../sample_images/coffee.png
 task:
   segment: {working_size: 38600, sharpen: true}
 data_term:
-  histogram: {features: lab, clusters: 128, weight: 0.3}
+  histogram: {features: lab, clusters: 64, weight: 0.3}
 regularizers:
   seeds: {}
   box: {}

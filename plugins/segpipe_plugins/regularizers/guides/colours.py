@@ -6,7 +6,7 @@ from segpipe import Sites
 from segpipe.arrays import Bools, Floats, Ints
 from segpipe.imaging import nearest_centre
 
-CLUSTERS = 128
+CLUSTERS = 64
 
 
 def colour_bins(sites: Sites) -> Ints:

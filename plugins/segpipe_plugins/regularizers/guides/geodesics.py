@@ -21,7 +21,7 @@ COLOUR_CUES = (
 )
 FLAT = 0.5  # The length of an edge with no evidence. One with the usual evidence is longer by 1.
 USUAL_EVIDENCE = 0.5  # The least that counts as usual, in an image that is mostly flat.
-MOST_SWEEPS = 12  # A path that turns back more often than this is rare, and is overestimated.
+MOST_SWEEPS = 8  # A path that turns back more often than this is rare, and is overestimated.
 SETTLED = 0.98  # A distance has changed if it fell below this share.
 
 
