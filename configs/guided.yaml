@@ -1,5 +1,8 @@
 # Regions from strokes, a box or a network's probabilities, along the image's own boundaries.
 inputs: ../sample_images/coffee.png
+example:  # only for that input
+  task:
+    segment: {box: [70, 10, 490, 395]}
 task:
   segment: {working_size: 38600, sharpen: true}
 data_term:

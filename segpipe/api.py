@@ -143,13 +143,18 @@ def _for_task(task: str, config: Source, seed: int | None, options: dict[str, An
 
 
 def _pipeline(config: Source, options: dict[str, Any]) -> Pipeline:
-    arrays = {key: _in_memory(options[key]) for key in ARRAY_OPTIONS if key in options}
+    arrays = {key: _in_memory(each) for key, each in options.items() if _names_a_file(key)}
     plan = Plan.of(config, layers.keywords(config, options | arrays))
     if len(plan.pipelines) > 1:
         raise SegpipeError(
             f"this config has {len(plan.pipelines)} points to compare; use segpipe.run"
         )
     return plan.first
+
+
+def _names_a_file(key: str) -> bool:
+    parts = key.replace("__", ".").split(".")
+    return parts[2 if parts[0] == "task" and len(parts) > 2 else 0] in ARRAY_OPTIONS
 
 
 def _in_memory(value: Any) -> Any:

@@ -8,7 +8,7 @@ from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.contracts.feature import Feature
 from segpipe.errors import SegpipeError, suggest
 from segpipe.imaging.filters import highest, resize, unblended
-from segpipe.imaging.resampling import place_boundaries, resampled
+from segpipe.imaging.resampling import enlarge, place_boundaries, resampled
 from segpipe.registry import Registry
 
 LEVELS = 100  # A layer in units of its own is compared as if it spanned as many as L* does,
@@ -125,6 +125,8 @@ class Layers:
 
     def _computed(self, name: str, source: Floats) -> Array:
         values = np.asarray(self._feature(name).compute(source))
+        if values.shape[1:] == source.shape[:-1] != values.shape[:-1]:
+            raise SegpipeError(f"feature '{name}': compute() must put the channels last")
         return self._with_channels(values, f"feature '{name}': the result of compute()")
 
     def _with_channels(self, values: Array, what: str) -> Array:
@@ -142,7 +144,7 @@ class Layers:
 
     def _lined_up(self, name: str, values: Array) -> Array:
         layer = self._with_channels(values, f"the layer '{name}'")
-        own, full = np.array(layer.shape[:-1]), np.array(self._image.shape[:-1])
+        own, full = np.array(layer.shape[-3:-1]), np.array(self._image.shape[-3:-1])
         if (abs(own - full * own.max() / full.max()) > 1 + STRETCH * own).any():
             raise SegpipeError(
                 f"the layer '{name}' has shape {values.shape}, which is not the image's "
@@ -154,8 +156,8 @@ class Layers:
         known = None
         if name in self._originals:  # Only these can have holes, or anything under the mask.
             known = np.asarray(np.isfinite(values).all(axis=-1))
-            if self._full_mask is not None and self._full_mask.shape == known.shape:
-                known &= self._full_mask
+            if self._full_mask is not None:
+                known &= enlarge(self._full_mask, known.shape)
             if not known.any():
                 raise SegpipeError(f"'{name}' is NaN or infinite at every pixel")
         return resampled(values, None if known is None or known.all() else known, shape)

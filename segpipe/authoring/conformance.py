@@ -92,10 +92,12 @@ def _data_term(given: DataTerm, trial: Trial) -> Faults:
         yield "the same samples gave other costs; use no randomness but the `rng` of prepare()"
     elif not np.allclose(own[first], costs(first, first)[first], 0.02, 0.1):
         yield "samples of weight 0 change the model; fit() must use `weights`"
+    elif Background(term):
+        return  # Its costs depend on the number of its samples alone.
     elif 1e30 > costs(np.where(first, 1, 1e-4))[first].mean() > both[first].mean() + slack:
         yield "more weight on some samples makes them cost more; fit() must use `weights`"
     elsewhere = min(other[first].mean(), both[first].mean())
-    if not Background(term) and own[first].mean() > elsewhere + slack:
+    if own[first].mean() > elsewhere + slack:
         yield "a refit raises its own samples' cost; fit() must minimise what costs() gives"
     few = term.costs(model, samples[:7])
     if not np.allclose(few, own[:7], 1e-4, 1e-4):
@@ -202,7 +204,10 @@ def _outcomes(task: Task, trial: Trial, pipeline: Pipeline, folder: Path) -> lis
     with suppress(SegpipeError):  # Options such as `truth` or `columns` suit only the user's files.
         return twice(task)
     needed = task.model_dump(include={"layers", *required_options(type(task))}, by_alias=True)
-    return twice(task.model_validate(needed))
+    try:
+        return twice(task.model_validate(needed))
+    except SegpipeError as refusal:
+        raise UnsuitableError(f"it refuses the trial input: {refusal}") from refusal
 
 
 def _task(task: Task, trial: Trial) -> Faults:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Source = str | PathLike[str] | Mapping[str, Any]
 
 PLUGIN_KEYS = ("task", "features", "data_term", "regularizers", "solver", "codecs")
-RUN_KEYS = ("extends", "plugins", "inputs", "pairs", "variants", "sweep", "versions")
+RUN_KEYS = ("extends", "plugins", "inputs", "pairs", "example", "variants", "sweep", "versions")
 KEYS = (*PLUGIN_KEYS, "seed", *RUN_KEYS)
 
 
@@ -63,8 +63,8 @@ def overlay(base: Node, top: Node) -> Node:
             joins = key in ("regularizers", "features") and node.value
             if joins or (key == "task" and node.value.keys() == (below.value or {}).keys()):
                 node = _merged(below, node)
-        elif key in ("inputs", "pairs"):  # Either replaces both.
-            for other in {"inputs", "pairs"} - top.value.keys():
+        elif key in ("inputs", "pairs"):  # Either replaces both, and their example.
+            for other in {"inputs", "pairs", "example"} - top.value.keys():
                 config.pop(other, None)
         config[key] = node
     return top.holding(config)
@@ -92,12 +92,12 @@ def assign(config: Node, key: str, value: Node) -> Node:
 
 
 def keywords(source: Source, options: Mapping[str, Any]) -> list[tuple[str, Node]]:
-    """Python's keywords as settings. `__` is a dot, and a lone option's name is the task's."""
+    """Python's keywords as settings. `__` is a dot, and any other key is an option of the task."""
     tasks = load(source).value.get("task") if options else None
     settings = []
     for word, value in options.items():
         key = word.replace("__", ".")
-        if "." not in key and key not in KEYS and tasks and tasks.value:
+        if key.partition(".")[0] not in KEYS and tasks and tasks.value:
             key = f"task.{next(iter(tasks.value))}.{key}"
         settings.append((key, from_python(value, word)))
     return settings

@@ -29,8 +29,16 @@ class Plan:
     pipelines: dict[str, Pipeline]  # By the name of their point; with no sweep, one named "".
 
     @classmethod
-    def of(cls, source: layers.Source, settings: Iterable[tuple[str, Node]] = ()) -> Plan:
+    def of(
+        cls,
+        source: layers.Source,
+        settings: Iterable[tuple[str, Node]] = (),
+        own_inputs: bool = False,
+    ) -> Plan:
+        """`own_inputs` says that it runs on the inputs that it names, so its `example` applies."""
         config = layers.load(source)
+        if own_inputs and "example" in config.value:
+            config = config.holding(layers.overlay(config, config.value["example"]).value)
         for key, value in settings:
             config = layers.assign(config, key, value)
             if key in (sweep := _entry(config, "sweep")).mapping("`sweep`"):  # That settles it.

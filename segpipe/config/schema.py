@@ -46,6 +46,7 @@ def config_schema() -> dict[str, Any]:
             "plugins": paths,
             "inputs": paths,
             "pairs": {"type": "array", "items": paths},
+            "example": variant,
             "variants": {"type": "object", "additionalProperties": variant},
             "sweep": {"type": "object", "additionalProperties": {"type": "array", "minItems": 1}},
             "versions": {"type": "object"},

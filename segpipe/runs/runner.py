@@ -83,7 +83,7 @@ def execute(
     """`may_fork` says that this process is segpipe's own, with no caller's threads in it."""
     if jobs is not None and jobs < 1:
         raise SegpipeError(f"the number of workers must be 1 or more, not {jobs}")
-    plan = Plan.of(config, settings)
+    plan = Plan.of(config, settings, own_inputs=inputs is None or inputs == [])
     paths = inputs_of(plan, inputs)
     name = plan.first.task.name if isinstance(config, Mapping) else Path(config).stem
 

@@ -115,6 +115,11 @@ def test_a_config_that_names_the_users_own_files_passes(cli):
     assert "task 'fit'" in segpipe.check({"extends": "one_line", "task": {"fit": task}})
 
 
+@pytest.mark.parametrize("config", ["planes", "guided"])
+def test_presets_pass_as_they_are(config):
+    assert "solver 'pearl'" in segpipe.check(config)
+
+
 def test_a_required_option_stops_no_other_plugin_from_being_checked(cli):
     source = (EXAMPLES / "regularizers.py").read_text()
     Path("a.py").write_text(source.replace("weight: float = 30.0", "weight: float"))

@@ -98,3 +98,16 @@ def test_a_layer_that_cannot_be_used_is_refused_by_name(options, words):
 def test_full_size_values_are_never_silently_misaligned():
     with pytest.raises(SegpipeError, match="do not line up"):
         Sites.of_image(GREY[..., None], working_size=1200).pick(DEPTH)
+
+
+def test_what_lies_under_the_mask_plays_no_part_at_any_resolution():
+    mask = np.indices(TRUTH.shape)[1] >= 40
+    depth = np.where(mask, DEPTH, -9999)[::2, ::2]
+    sites = Sites.of_image(GREY[..., None], mask, {"depth": depth}, working_size=1200)
+    assert sites.layers["depth"].min() > 0.9
+
+
+@pytest.mark.parametrize("key", ["layers__depth", "task.segment.layers.depth"])
+def test_a_layer_that_only_the_data_term_names_still_gives_its_boundaries(key):
+    result = segpipe.segment(GREY, data_term__histogram__features="depth", **{key: DEPTH})
+    assert agreement(result.labels, TRUTH) > 0.998

@@ -127,6 +127,57 @@ def test_a_sure_thin_line_stays_and_sure_specks_go():
     assert found[250, 20:200].all() and np.sum(found != expected) < 40
 
 
+def test_small_sure_things_stay():
+    discs = np.hypot(*(np.indices((800, 800)) % 100 - 50)) < 4
+    found = guided(200 * discs.astype("u1"), probabilities=np.where(discs, 0.99, 0.01)).labels
+    assert np.array_equal(found == 2, discs)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda p: 1.02 * p - 0.01,
+        lambda p: 100 * p,
+        lambda p: (255 * p).astype("u2"),
+        lambda p: np.dstack([255 * (p > 0.5)] * 3).astype("u1"),
+        lambda p: 1.0 + (p > 0.5),
+        lambda p: 10 * p - 5,
+    ],
+)
+def test_one_channel_is_read_on_any_scale(form):
+    shifted = np.roll(gaussian_filter(1.0 * (TRUTH == 2), 4), 3, axis=0)
+    assert np.mean((guided(probabilities=form(shifted)).labels == 2) == (TRUTH == 2)) > 0.998
+
+
+def test_a_palettes_indices_are_the_labels(tmp_path):
+    image = Image.fromarray(dots((4, 3, 1, 2)).astype("u1"))
+    image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0, 0, 0, 128])
+    image.save(tmp_path / "seeds.png")
+    assert (
+        np.mean(guided(seeds=tmp_path / "seeds.png").labels == np.array([4, 3, 1, 2])[TRUTH])
+        > 0.998
+    )
+
+
+@pytest.mark.parametrize("ground", ["copy", "white", "transparent"])
+def test_grey_strokes_are_not_taken_for_label_numbers(ground):
+    grey = np.random.default_rng(0).normal(90 + 70 * (TRUTH == 2), 8).astype("u1")
+    canvases = {"copy": grey.copy(), "white": np.full_like(grey, 255)}
+    canvas = canvases.get(ground, np.zeros((*grey.shape, 2), "u1"))
+    cv2.line(canvas, (5, 290), (390, 290), (0, 255), 4)
+    cv2.line(canvas, (100, 100), (140, 110), (130 if ground == "white" else 255, 100), 4)
+    assert np.mean(guided(grey * np.uint16(257), seeds=canvas).labels == 1 + (TRUTH == 2)) > 0.998
+
+
+def test_a_seeded_object_in_heavy_noise_does_not_shrink_away():
+    disc = np.hypot(*(np.indices((128, 128)) - 64)) < 35
+    image = np.random.default_rng(0).normal(110 + 25 * disc, 25).clip(0, 255).astype("u1")
+    seeds = np.zeros(disc.shape, np.uint8)
+    seeds[64, 45:83], seeds[8, 10:118], seeds[120, 10:118] = 2, 1, 1
+    found = guided(image, seeds=seeds).labels == 2
+    assert (found & disc).sum() / (found | disc).sum() > 0.75
+
+
 def test_strokes_on_one_image_label_a_batch_and_the_object_is_cut_out(cli):
     Image.fromarray(IMAGE).save("a.png")
     Image.fromarray(dots()).save("a_seeds.png")
@@ -154,6 +205,8 @@ def test_strokes_on_one_image_label_a_batch_and_the_object_is_cut_out(cli):
         ({"seeds": dots() / 3}, "whole numbers"),
         ({"seeds": IMAGE}, "no stroke"),
         ({"box": (200, 10, 100, 50)}, "holds no pixel"),
+        ({"box": (0.2, 0.2, 0.8, 0.8)}, "in pixels"),
+        ({"box": (0, 0, 99, 99), "probabilities": coarse_logits()}, "two labels"),
         ({"box": (1, 2, 3)}, "x0, y0, x1, y1"),
         ({"probabilities": np.moveaxis(coarse_logits(), 2, 0)}, "axis to the end"),
         ({"probabilities": coarse_logits().swapaxes(0, 1)}, "proportions"),

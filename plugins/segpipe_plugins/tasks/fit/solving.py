@@ -77,7 +77,9 @@ def _solved(energy: Energy, pipeline: Pipeline) -> tuple[Energy, Solution]:
             break
         energy = energy.with_term(looser)
     if not (found or solution.proposals or energy.propose(np.ones((1, len(energy))))):
-        raise SegpipeError("the points are degenerate, as collinear ones are: no model fits them")
+        raise SegpipeError(
+            "the data term fits no model to any sample; the points may be degenerate, or collinear"
+        )
     return energy, solution
 
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Floats, Ints
-from segpipe.files import as_picture
 from segpipe.imaging import Scene
 from segpipe.report import score
 from segpipe_plugins.tasks.segment.learned import Learned
-from segpipe_plugins.tasks.segment.networks import thin_things
+from segpipe_plugins.tasks.segment.networks import keep_sure_things
 from segpipe_plugins.tasks.segment.problem import Reduction
 from segpipe_plugins.tasks.segment.strokes import read_seeds
 
 CONTEXT = 2.0  # Around a box, so many times its size on each side is looked at.
+COLLAPSED = 0.3
+WEAKENING, MOST_WEAKENINGS = 1 / 3, 3  # Of the smoothness, for as long as a label collapses.
 MOST_LABELS = 500  # Each has a cost at every site.
 MOST_NUMBER = 65535
 
@@ -40,21 +41,19 @@ class GuidedProblem:
     colours: dict[int, str] = field(default_factory=dict)  # Of each label's strokes.
     last: Solution | None = None
     _built: tuple[Spans, Energy] | None = None
-    _things: Ints | None = None
 
     def guide(self, seeds: Any = None, box: Sequence[float] | None = None) -> None:
-        if seeds is not None:
-            labels, self.colours = read_seeds(as_picture(seeds), self.scene)
-            self.seeds = labels if labels.any() else None
         if box is not None:
             self.box = _spans(box, self.scene.image.shape[:-1]) if len(box) else None
-        if (
-            len(self.colours) == 1
-            and self.seeds is not None
-            and self.box
-            and self.seeds[self.box].any()
-        ):
-            self.seeds, self.colours = 2 * self.seeds, {2: self.colours[1]}  # It marks the object.
+        if seeds is not None:
+            labels, self.colours = read_seeds(seeds, self.scene)
+            self.seeds = labels if labels.any() else None
+            is_one_colour = len(self.colours) == 1 or set(labels[labels > 0].tolist()) == {255}
+            if self.box and is_one_colour and labels[self.box].any():  # It marks the object.
+                self.seeds = (labels > 0) * np.uint8(2)
+                self.colours = dict.fromkeys([2], *self.colours.values()) if self.colours else {}
+        if self.box and self.probabilities is not None and self.probabilities.shape[-1] != 2:
+            raise SegpipeError("a box holds one object, so its probabilities must be of two labels")
         self.last = None
 
     def solve(
@@ -68,7 +67,13 @@ class GuidedProblem:
             raise SegpipeError("`guided` takes a `detail` above 0, and no number of `regions`")
         numbers, window = self._numbers(), self._window()
         energy = self._energy(window, numbers).scaled(1 / (detail or self.detail))
-        self.last = solution = self.pipeline.solve(energy, self.last if resume else None, progress)
+        solution = self.pipeline.solve(energy, self.last if resume else None, progress)
+        for _ in range(MOST_WEAKENINGS):
+            if not _has_collapsed(energy, solution):
+                break
+            energy = energy.scaled(WEAKENING)
+            solution = self.pipeline.solve(energy, None, progress)
+        self.last = solution
         sites, extra = energy.sites, len(solution.models) - len(numbers)
         numbers = np.append(numbers, numbers[-1] + 1 + np.arange(extra))
         found = sites.layers.at_full_size(sites.spread(solution.labels + 1))
@@ -171,9 +176,7 @@ class GuidedProblem:
     def _enforce(self, labels: Ints, reduction: float) -> None:
         """What holds at the working size holds for every pixel too."""
         if self.probabilities is not None:
-            if self._things is None:
-                self._things = thin_things(self.probabilities, labels.shape, reduction)
-            np.copyto(labels, self._things, where=self._things > 0)
+            keep_sure_things(labels, self.probabilities, reduction)
         if self.box:
             inside = labels[self.box].copy()
             labels[labels == 2] = 1
@@ -184,10 +187,25 @@ class GuidedProblem:
             labels *= self.scene.mask
 
 
+def _has_collapsed(energy: Energy, solution: Solution) -> bool:
+    """Whether smoothing has left a label a small part of the sites that clearly favour it.
+
+    That happens in noise, where no boundary is clear enough to be cheap.
+    """
+    assert energy.site_costs is not None
+    if "probabilities" in energy.sites.layers:  # They are noisy, and may well favour a false label.
+        return False
+    favoured = np.bincount(energy.site_costs.argmin(axis=1), minlength=energy.pinned)
+    areas = np.bincount(solution.labels, minlength=len(favoured))[: len(favoured)]
+    return bool((areas < COLLAPSED * favoured).any())
+
+
 def _spans(box: Sequence[float], shape: tuple[int, ...]) -> Spans:
     """A box of four numbers runs through all of a volume's planes."""
     if len(box) not in (4, 2 * len(shape)):
         raise SegpipeError("a box is (x0, y0, x1, y1), or in a volume (x0, y0, z0, x1, y1, z1)")
+    if max(box) <= 1 and not all(float(each).is_integer() for each in box):
+        raise SegpipeError("a box is in pixels, not in shares of the image's sides")
     low, high = np.rint(box).astype(int).reshape(2, -1)[:, ::-1].clip(0, shape[-len(box) // 2 :])
     if (low >= high).any():
         size = "x".join(map(str, shape[::-1]))

@@ -1,9 +1,15 @@
 """Seeds from a label image, or from coloured strokes over a copy of the picture."""
 
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
 import numpy as np
+from PIL import Image
 
 from segpipe import Picture, SegpipeError
 from segpipe.arrays import Array, Bools, Ints
+from segpipe.files import as_picture
 from segpipe.imaging import Scene, highest
 
 PAINT = 48  # A painted pixel differs from the picture by more levels than this, in some channel,
@@ -13,34 +19,53 @@ FEWEST = 8  # The pixels of the smallest dot.
 MOST_COLOURS = 32
 
 
-def read_seeds(given: Picture, scene: Scene) -> tuple[Array, dict[int, str]]:
+def read_seeds(source: Any, scene: Scene) -> tuple[Array, dict[int, str]]:
     """A label or 0 for each pixel; and each label's colour, if they were painted."""
-    shape, values = scene.image.shape[:-1], given.pixels
+    shape, values = scene.image.shape[:-1], _values(source)
     if shape not in (values.shape, values.shape[:-1]):
         raise SegpipeError(f"the seeds have shape {values.shape}, and the image {shape}")
-    values = values.reshape(*shape, -1)
-    opaque = None
+    values, painted = values.reshape(*shape, -1), None
     if values.shape[-1] in (2, 4):
-        values, opaque = values[..., :-1], values[..., -1] > values[..., -1].max() / 2
-    if values.shape[-1] == 1 or (values == values[..., :1]).all():
-        labels = values[..., 0] if opaque is None else values[..., 0] * opaque
-        if not _is_copy(labels, scene):
-            if not (labels >= 0).all() or (labels.dtype.kind == "f" and (labels % 1).any()):
-                raise SegpipeError("seeds are whole numbers from 1, and 0 where nothing is known")
-            return labels.astype(np.int64) if labels.dtype.kind in "bf" else labels, {}
-    colours = np.rint(Scene.of(Picture(values, axes="ZYXC"[-values.ndim :])).image).astype(np.int16)
-    painted = opaque if opaque is not None and not opaque.all() else _painted(colours, scene)
-    return _by_colour(colours, painted)
+        values, alpha = values[..., :-1], values[..., -1]
+        painted = None if alpha.all() else alpha > alpha.max() / 4
+    is_grey = values.shape[-1] == 1 or (values == values[..., :1]).all()
+    if is_grey and painted is None and not _is_painted(labels := values[..., 0], scene):
+        if not (labels >= 0).all() or (labels.dtype.kind == "f" and (labels % 1).any()):
+            raise SegpipeError("seeds are whole numbers from 1, and 0 where nothing is known")
+        return labels.astype(np.int64) if labels.dtype.kind in "bf" else labels, {}
+    colours = _levels(values)
+    return _by_colour(colours, _painted(colours, scene) if painted is None else painted)
 
 
-def _is_copy(grey: Array, scene: Scene) -> bool:
-    """Labels are few values with many zeros; a grey picture is neither."""
-    if np.count_nonzero(grey) < grey.size / 2:
+def _values(source: Any) -> Array:
+    """Labelling tools save the numbers as a palette's indices, whose colours are only for show."""
+    picture = as_picture(source)
+    is_png = isinstance(source, str | Path) and Path(source).suffix.lower() == ".png"
+    with Image.open(source) if is_png else nullcontext(source) as image:
+        is_indexed = getattr(image, "mode", None) == "P" and np.mean(np.asarray(image) == 0) > 0.5
+        return np.asarray(image) if is_indexed else picture.pixels
+
+
+def _levels(values: Array) -> Array:
+    """From 0 to 255."""
+    picture = Picture(values, axes="ZYXC"[-values.ndim :], last_channel="band")
+    return np.rint(Scene.of(picture).image).astype(np.int16)
+
+
+def _is_painted(grey: Array, scene: Scene) -> bool:
+    """Whether it is a white canvas, strokes with soft edges or a copy of the picture."""
+    marked = grey[grey != 0]
+    values, counts = np.unique(marked[:: 1 + len(marked) // 100_000], return_counts=True)
+    if not len(marked) or not np.isfinite(values).all():
         return False
-    own = scene.values.mean(axis=-1)
-    return bool(
-        np.mean(abs(grey - own) <= np.ptp(own) / 32) > 0.5 and len(np.unique(grey)) > MOST_COLOURS
-    )
+    is_full, is_varied = 2 * len(marked) > grey.size, len(values) > MOST_COLOURS
+    has_main_colour = grey.dtype == np.uint8 and 4 * counts.max() > counts.sum()
+    if has_main_colour and (is_varied or (is_full and values[counts.argmax()] == 255)):
+        return True
+    if not (is_full and is_varied):
+        return False
+    own = scene.image.mean(axis=-1)
+    return bool(np.mean(abs(_levels(grey[..., None])[..., 0] - own) < PAINT / 2) > 0.5)
 
 
 def _painted(colours: Array, scene: Scene) -> Bools:
