@@ -142,7 +142,9 @@ class Layers:
     def _resampled(self, name: str, values: Array, shape: tuple[int, ...]) -> Floats:
         known = None
         if name in self._originals:  # Only these can have holes, or anything under the mask.
-            known = np.asarray(np.isfinite(values).all(axis=-1))
+            known = np.ones(values.shape[:-1], bool)
+            if values.dtype.kind == "f":
+                known &= np.isfinite(values).all(axis=-1)
             if self._full_mask is not None and self._full_mask.shape == known.shape:
                 known &= self._full_mask
             if not known.any():

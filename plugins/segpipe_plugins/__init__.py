@@ -4,6 +4,7 @@ import segpipe
 from segpipe_plugins.codecs.mdl import Mdl, Noise, Palette, Planes, Predictors, Transform
 from segpipe_plugins.codecs.peers import Avif, Jpeg, Jpeg2000, JpegXl, Webp
 from segpipe_plugins.codecs.regions.codec import Regions
+from segpipe_plugins.data_terms.blob import Blob
 from segpipe_plugins.data_terms.circle import Circle
 from segpipe_plugins.data_terms.disparity import Disparity
 from segpipe_plugins.data_terms.fundamental import Fundamental
@@ -18,7 +19,9 @@ from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.features import Chroma, Grey, Lab, Position, Rgb, Texture
 from segpipe_plugins.regularizers.curvature import Curvature
 from segpipe_plugins.regularizers.label_cost import LabelCost
+from segpipe_plugins.regularizers.object_cost import ObjectCost
 from segpipe_plugins.regularizers.potts import Potts
+from segpipe_plugins.regularizers.seams import Seams
 from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear
 from segpipe_plugins.solvers.direct import Direct, MEstimator
 from segpipe_plugins.solvers.fixed import Expansion, Lp, Ufl
@@ -29,6 +32,7 @@ from segpipe_plugins.solvers.mixtures import Em, KMeans, SparseEm
 from segpipe_plugins.solvers.pearl import Pearl
 from segpipe_plugins.solvers.preferences import JLinkage, Spectral
 from segpipe_plugins.solvers.ransac import Ransac, SequentialRansac
+from segpipe_plugins.solvers.watershed import Watershed
 from segpipe_plugins.tasks.compress import Compress
 from segpipe_plugins.tasks.fit.task import Fit
 from segpipe_plugins.tasks.rate_distortion import RateDistortion
@@ -47,6 +51,7 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
     return [
         Gaussian,
         Histogram,
+        Blob,
         Line,
         Circle,
         Plane,
@@ -61,13 +66,13 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
 
 @segpipe.hookimpl
 def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
-    return [Potts, Curvature, TruncatedLinear, LabelCost]
+    return [Potts, Curvature, TruncatedLinear, Seams, LabelCost, ObjectCost]
 
 
 @segpipe.hookimpl
 def segpipe_solvers() -> list[type[segpipe.Solver]]:
     return [
-        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, KMeans, Em, SparseEm),
+        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, Watershed, KMeans, Em, SparseEm),
         *(Direct, MEstimator, Ransac, SequentialRansac, JLinkage, Hough, Spectral),
     ]
 

@@ -34,9 +34,16 @@ class Hierarchy(NamedTuple):
 
         def build() -> Hierarchy:
             coarse = on_cells(with_neighbours(energy.scaled(1 / energy.strength)), cells)
-            return cls(coarse, *_merge(coarse, rng.spawn(1)[0]))
+            own = rng.spawn(1)[0]
+            label_cost = float(coarse.label_costs(first_models(coarse, 1, own)).costs.sum())
+            return cls.of_cells(coarse, label_cost, own)
 
         return energy.remember(("hierarchy", cells), build)
+
+    @classmethod
+    def of_cells(cls, cells: Energy, label_cost: float, rng: np.random.Generator) -> Hierarchy:
+        """For an energy at strength 1 that is already coarse. Each merge saves `label_cost`."""
+        return cls(cells, *_merge(cells, label_cost, rng))
 
     def after(self, merges: int) -> Ints:
         """Each cell's region."""
@@ -46,8 +53,7 @@ class Hierarchy(NamedTuple):
         return int(self.strengths.searchsorted(strength))
 
 
-def _merge(energy: Energy, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    label_cost = float(energy.label_costs(first_models(energy, 1, rng)).costs.sum())
+def _merge(energy: Energy, label_cost: float, rng: np.random.Generator) -> tuple[Ints, Floats]:
     energy = energy.for_cells_only()
     members = names = np.arange(len(energy))
     own = energy.rough_costs(groups.by_label(members))

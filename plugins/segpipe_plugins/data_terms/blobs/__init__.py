@@ -1,0 +1,1 @@
+"""What `blob` learns from an image, in order: `polarity`, `survey`, `background`, `foreground`."""
