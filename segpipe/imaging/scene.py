@@ -122,7 +122,7 @@ def _nominal_range(
     slack = 0 if whole else OVERSHOOT
     depths = [stated] if stated and stated < 8 * dtype.itemsize else DEPTHS
     for top in [2**depth - 1 for depth in depths] if whole else [1, 255]:
-        if -slack * top <= low and high <= (1 + slack) * top:
+        if -slack * min(top, max(high, 0)) <= low and high <= (1 + slack) * top:
             if high - low >= FAINT * top:
                 return 0, top
             break

@@ -69,3 +69,8 @@ def test_a_calibrated_stack_is_measured_in_its_unit_and_its_labels_keep_the_spac
     assert float(box["centroid_plane"]) == 9
     assert read_image(Path("out/a/labels.tif")).spacing == (2, 0.5, 0.5)
     assert len(json.loads(Path("out/a/regions.geojson").read_text())["features"]) == 10 + 4
+
+
+def test_floats_that_are_mostly_negative_are_not_clipped_to_black():
+    decibels = np.linspace(-20, 2, 400).reshape(20, 20)
+    assert segpipe.segment(decibels).scene.range == pytest.approx((-20, 2), abs=0.1)
