@@ -70,7 +70,17 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
 
 @segpipe.hookimpl
 def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
-    return [Potts, Curvature, TruncatedLinear, Seams, LabelCost, ObjectCost, Seeds, Box, Probabilities]
+    return [
+        Potts,
+        Curvature,
+        TruncatedLinear,
+        Seams,
+        LabelCost,
+        ObjectCost,
+        Seeds,
+        Box,
+        Probabilities,
+    ]
 
 
 @segpipe.hookimpl

@@ -1,3 +1,4 @@
+import math
 from typing import Literal
 
 import numpy as np
@@ -6,6 +7,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from segpipe import FeatureName, Regularizer, Sites
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
+
+LAYER_CUE = 1.0  # The weight of a layer's gradient, where no cue names that layer.
+COARSE = 0.1  # A layer with fewer pixels than this share of the sites shows no boundary's place.
 
 
 class Potts(Regularizer):
@@ -46,8 +50,8 @@ class Potts(Regularizer):
     """A boundary at the middle of a side costs e^centre times as much as one at the image's centre.
     Raise it for photographs with their subject in the middle."""
     for_sites: NonNegativeInt = 0
-    """The number of pixels that `weight` is meant for; it then grows with the image's side. With 0,
-    it is the same at every size."""
+    """The number of pixels that `weight` is meant for; it then grows with the image's side. A
+    volume counts by its largest plane. With 0, it is the same at every size."""
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:
@@ -63,7 +67,7 @@ class Potts(Regularizer):
             return weights
         dimensions = sites.image.ndim - 1
         if self.for_sites:
-            weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
+            weights *= self._zoom(sites)
         if self.centre:
             offsets = (2 * sites.positions + 1) / np.array(sites.image.shape[:-1], np.float32) - 1
             weights *= np.exp(self.centre * np.einsum("sa,sa->s", offsets, offsets))[edges[:, 0]]
@@ -74,8 +78,22 @@ class Potts(Regularizer):
             weights[moved[0] & ~moved[1] & (dimensions == 2)] *= self.level
         return weights
 
+    def _zoom(self, sites: Sites) -> float:
+        """The image's side over the one that `for_sites` stands for."""
+        planes = math.prod(sorted(sites.layers.shape)[:-2])
+        return math.sqrt(len(sites) / planes / self.for_sites)
+
+    def _layer_cues(self, sites: Sites) -> list[Cue]:
+        """Cues on colour alone would overrule a boundary that only the data term's layer shows."""
+        named = {self.boundaries, *(cue.of for cue in self.cues)}
+        return [
+            Cue(of=name, sigma=0, weight=LAYER_CUE)
+            for name in (sites.layers.in_use() if self.cues else ())
+            if name not in named and sites.layers.given(name)[..., 0].size > COARSE * len(sites)
+        ]
+
     def _evidence(self, sites: Sites, edges: Ints) -> Floats:
-        evidence = total_evidence(self.cues, sites, edges)
+        evidence = total_evidence([*self.cues, *self._layer_cues(sites)], sites, edges)
         if self.contrast:
             squares = np.square(sites.samples[edges[:, 0]] - sites.samples[edges[:, 1]]).sum(axis=1)
             evidence += squares / (2 * squares.mean() or 1)

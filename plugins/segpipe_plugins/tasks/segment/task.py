@@ -49,6 +49,9 @@ class Segment(Task):
     sharpen: bool = False
     """Give a pixel that is a blend across a boundary the colour of the nearer side, so that such
     pixels form no thin regions of their own."""
+    plain: bool = False
+    """Whether to look for what the regions miss, such as print, pores and many small things, and
+    label that instead. Turn it off to study the energy or a solver alone."""
     channel_axis: ChannelAxis = "auto"
     """The axis of the channels, none of them alpha; or null for a grey image or volume."""
     alpha: bool | None = None
@@ -115,7 +118,7 @@ class Segment(Task):
                 guided.probabilities = as_probabilities(read(self.probabilities).pixels, shape)
             guided.guide(resolved(self.seeds, data), self.box)
             return guided
-        scale = Scale(self.detail, self.regions, self.adapt)
+        scale = Scale(self.detail, self.regions, self.adapt, self.plain)
         return Problem(scene, layers, pipeline, reduction, scale, truths)
 
     def apply(self, data: Any, pipeline: Pipeline) -> Segmentation:
