@@ -1,0 +1,154 @@
+"""How classes become pixels: lit by a field, blurred, and with noise added."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from segpipe.arrays import Array, Bools, Floats
+from segpipe.jit import float32, kernel
+from segpipe_plugins.data_terms.shading.layout import Layout
+from segpipe_plugins.data_terms.shading.light import Light
+import os
+REACH = 3  # Gaussians are cut off at this many sigmas.
+STEP_POWER = float(os.environ.get("SP", .75))
+
+
+class Optics(NamedTuple):
+    """All that is fitted to one image, in its own units."""
+
+    means: Floats  # (classes, bands)
+    responses: Floats  # (classes, bands): to the light.
+    light: Light
+    covariance: Floats  # Of the noise, which the classes share.
+    blur: tuple[float, ...]  # A sigma in pixels for each axis.
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An array of pixels under known optics, in the few components that tell its classes apart.
+
+    The noise is white in them. Each site's `restored` value is its own, less what its neighbours
+    are thought to spill into it, and enlarged by as much as it spills into them.
+    """
+
+    optics: Optics
+    means: Floats  # (classes, components)
+    responses: Floats
+    pixels: Floats  # (..., components)
+    mask: Bools | None
+    field: Floats  # (sites)
+    restored: Floats  # (sites, components)
+    precision: float  # Of the restored values.
+
+    @classmethod
+    def of(cls, image: Floats, mask: Bools | None, layout: Layout, optics: Optics) -> Self:
+        whiten, centre = whitening(optics.covariance), optics.means.mean(axis=0)
+        spans = np.vstack([optics.means - centre, optics.responses]) @ whiten
+        axes = np.linalg.svd(spans, full_matrices=False)[2][: len(optics.means)]
+        project = whiten @ axes.T
+        centre = centre.astype(np.float32)
+        pixels = np.dot((image - centre).reshape(-1, len(centre)), project.astype(np.float32))
+        pixels = pixels.reshape(*image.shape[:-1], -1)
+        means, responses = (
+            (each @ project).astype(np.float32) for each in (optics.means - centre, optics.responses)
+        )
+        field = _picked(layout.field(optics.light)[..., None], mask)[:, 0]
+        return cls(optics, means, responses, pixels, mask, field, _picked(pixels, mask), 1.0)
+
+    def expected(self, shares: Floats) -> Floats:
+        """The pixels without blur or noise, if the sites hold these shares of the classes."""
+        values = np.empty_like(self.restored)
+        _mix(shares, self.means, self.responses, self.field, values)
+        if self.mask is None:
+            return values.reshape(self.pixels.shape)
+        image = self.pixels.copy()
+        image[self.mask] = values
+        return image
+
+    def deblurred(self, shares: Floats) -> Self:
+        """A step down the squared error between the pixels and the blurred expected ones."""
+        if not any(blur := self.optics.blur):
+            return self
+        expected = self.expected(shares)
+        precision = math.prod(float(taps(sigma) @ taps(sigma)) for sigma in blur) ** STEP_POWER
+        restored = blurred(self.pixels - blurred(expected, blur), blur)
+        restored *= 1 / precision
+        restored += expected
+        return replace(self, restored=_picked(restored, self.mask), precision=precision)
+
+    def costs(self) -> Floats:
+        """(sites, classes), in bits."""
+        table = np.empty((len(self.field), len(self.means)), np.float32)
+        least = self.means.shape[1] * math.log2(2 * math.pi / self.precision) / 2
+        factor = self.precision / math.log(4)
+        _squares(self.restored, self.means, self.responses, self.field, factor, least, table)
+        return table
+
+
+def whitening(covariance: Floats) -> Floats:
+    """The matrix that gives rows of this covariance a unit one."""
+    return np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+
+def taps(sigma: float) -> Floats:
+    """A Gaussian kernel along one axis."""
+    size = 2 * round(REACH * sigma) + 1
+    return np.asarray(cv2.getGaussianKernel(size, sigma, cv2.CV_32F)).ravel()
+
+
+def blurred(image: Floats, sigmas: Sequence[float]) -> Floats:
+    """A (..., channels) float32 image, with a sigma for each axis."""
+    *deep, down, across = map(taps, sigmas)
+    if (channels := image.shape[-1]) > 4:  # OpenCV has a limit on channels.
+        parts = np.array_split(image, -(-channels // 4), axis=-1)
+        return np.concatenate([blurred(part, sigmas) for part in parts], axis=-1)
+
+    def filtered(plane: Array, rows: Floats, columns: Floats, out: Array | None = None) -> Array:
+        return cv2.sepFilter2D(plane, -1, columns, rows, out, borderType=cv2.BORDER_REFLECT)
+
+    if not deep:
+        return filtered(image, down, across).reshape(image.shape)
+    flat = filtered(image.reshape(len(image), -1), deep[0], taps(0)).reshape(image.shape)
+    result = np.empty_like(flat)
+    for plane, out in zip(flat, result, strict=True):
+        filtered(plane, down, across, out)
+    return result
+
+
+def _picked(image: Floats, mask: Bools | None) -> Floats:
+    return image.reshape(-1, image.shape[-1]) if mask is None else image[mask]
+
+
+@kernel
+def _mix(shares: Floats, means: Floats, responses: Floats, field: Floats, values: Floats) -> None:
+    for component in range(means.shape[1]):
+        for site in range(len(field)):
+            values[site, component] = 0
+        for label in range(len(means)):
+            mean, response = means[label, component], responses[label, component]
+            for site in range(len(field)):
+                values[site, component] += shares[site, label] * (mean + field[site] * response)
+
+
+@kernel
+def _squares(
+    values: Floats,
+    means: Floats,
+    responses: Floats,
+    field: Floats,
+    factor: float,
+    least: float,
+    table: Floats,
+) -> None:
+    """`least` plus `factor` times the squared distance of each value from each lit class."""
+    table[:] = least
+    for component in range(means.shape[1]):
+        for label in range(len(means)):
+            mean, response = means[label, component], responses[label, component]
+            for site in range(len(field)):
+                error = values[site, component] - mean - field[site] * response
+                table[site, label] += float32(factor) * error * error

@@ -1,0 +1,123 @@
+"""A sample of the pixels that lie within a class, with much of their noise smoothed away."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segpipe.arrays import Bools, Floats, Ints
+from segpipe_plugins.data_terms.shading.optics import blurred, taps, whitening
+
+DRAWN = 40_000  # Pixels that are looked at,
+KEPT = 8_000  # and kept. A class of 0.5% still has 40 of them.
+SIGMAS = 0.5, 0.7, 1.0, 1.4, 2.0  # Of the smoothing, in pixels.
+PLAIN = 4.0  # A pixel that smoothing would move by so many times the noise stays as it is.
+RESOLUTION = 0.01  # Values that differ by less than this share of their range are alike.
+LEAST_FLAT = 0.3  # At least this share of the pixels counts as flat.
+STRAY = 0.001  # The share of the values at each end that may be hot or dead pixels.
+MEDIAN_DEVIATION = 0.6745  # Of a standard normal variable.
+MOST_DIMENSIONS = 6  # The principal components of the bands in which classes are sought.
+
+
+class Plateaus(NamedTuple):
+    """Smoothed values of flat pixels."""
+
+    values: Floats  # (sample, bands)
+    pixels: Ints  # (sample, axes): where they are in the array that they were taken from.
+    roughness: Floats  # (sample): the largest step to a neighbour, in units of the noise.
+    noise: Floats  # (bands, bands): the least covariance that a class can have among them.
+    independent: float  # About how many of them have noise of their own.
+
+    @classmethod
+    def of(cls, image: Floats, pixels: Ints, total: int, rng: np.random.Generator) -> Plateaus:
+        """From (sample, axes) pixels that were drawn from so many of a (..., bands) image."""
+        raw = image[*pixels.T].astype(float)
+        floor, noise = resolution(raw), _noise(image, pixels, raw)
+        whiten = whitening(noise + floor)
+        smooth, kept_noise = _smoothed(image, pixels, raw, noise, whiten)
+        values = smooth[*pixels.T].astype(float)
+        moves = np.linalg.norm((values - raw) @ whiten, axis=1)
+        is_plain = moves > (PLAIN + len(noise) ** 0.5 - 1) * (1 - kept_noise) ** 0.5 * 0.8
+        values[is_plain] = raw[is_plain]
+        noise = noise * kept_noise + floor
+        passing, roughness = _slopes(smooth, pixels, whitening(noise))
+        flat = np.flatnonzero(passing <= max(1, np.quantile(passing, LEAST_FLAT)))
+        flat = np.sort(rng.permutation(flat)[:KEPT])
+        independent = min(len(flat), max(total * kept_noise, 2))
+        return cls(values[flat], pixels[flat], roughness[flat], noise, independent)
+
+    def components(self) -> tuple[Floats, Floats]:
+        """Matrices from the bands to a few components in which the noise is white, and back."""
+        whiten = whitening(self.noise)
+        centred = (self.values - self.values.mean(axis=0)) @ whiten
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :MOST_DIMENSIONS]
+        return whiten @ axes, axes.T @ np.linalg.inv(whiten)
+
+
+def resolution(values: Floats) -> Floats:
+    """The covariance below which (sample, bands) values count as alike."""
+    spans = np.ptp(np.quantile(values, [STRAY, 1 - STRAY], axis=0), axis=0)
+    spans = np.where(spans > 0, spans, np.ptp(values, axis=0))
+    return np.diag(np.square(RESOLUTION * np.where(spans > 0, spans, spans.max() or 1)))
+
+
+def drawn(counted: Bools, rng: np.random.Generator) -> Ints:
+    """(sample, axes): some of these pixels."""
+    places = np.flatnonzero(counted)
+    places = np.sort(rng.choice(places, min(DRAWN, len(places)), replace=False))
+    return np.column_stack(np.unravel_index(places, counted.shape))
+
+
+def is_clipped(values: Floats) -> Bools:
+    """Which (sample, bands) values are at an end of their range, where they show no noise."""
+    return np.asarray(((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=1))
+
+
+def _moved(image: Floats, pixels: Ints, step: Ints) -> Floats:
+    return image[*(pixels + step).clip(0, np.array(image.shape[:-1]) - 1).T].astype(float)
+
+
+def _noise(image: Floats, pixels: Ints, raw: Floats) -> Floats:
+    """The covariance of white noise, from mixed second differences, which straight edges lack."""
+    pixels = pixels[~is_clipped(raw)]
+    first, second = np.eye(image.ndim - 1, dtype=int)[np.argsort(image.shape[:-1])[-2:]]
+    if not len(pixels):
+        return np.zeros((image.shape[-1],) * 2)
+    corners = (1, 0 * first), (-1, first), (-1, second), (1, first + second)
+    twists = np.sum([sign / 2 * _moved(image, pixels, step) for sign, step in corners], axis=0)
+    limits = 3 * np.median(abs(twists), axis=0) / MEDIAN_DEVIATION
+    twists = twists.clip(-limits, limits)
+    return twists.T @ twists / len(twists)
+
+
+def _smoothed(
+    image: Floats, pixels: Ints, raw: Floats, noise: Floats, whiten: Floats
+) -> tuple[Floats, float]:
+    """The image at the scale with the least error by Stein's estimate, and the noise's share left."""
+    variance, long = np.trace(whiten.T @ noise @ whiten), np.array(image.shape[:-1]) > 1
+    best, least, kept = image, 2 * variance, 1.0
+    for sigma in SIGMAS:
+        smooth, weights = blurred(image, sigma * long), taps(sigma)
+        error = np.square((smooth[*pixels.T] - raw) @ whiten).sum(axis=1).mean()
+        error += 2 * variance * weights.max() ** long.sum()
+        if error >= least:
+            break
+        best, least, kept = smooth, error, float(weights @ weights) ** long.sum()
+    return best, kept
+
+
+def _slopes(image: Floats, pixels: Ints, whiten: Floats) -> tuple[Floats, Floats]:
+    """How steeply the values pass through each pixel, and its largest step to a neighbour.
+
+    The first is 0 on a ridge and beside a sharp step.
+    """
+    own = image[*pixels.T].astype(float)
+    passing, roughness = np.zeros((2, len(pixels)))
+    for step in np.eye(image.ndim - 1, dtype=int):
+        before = (own - _moved(image, pixels, -step)) @ whiten
+        after = (_moved(image, pixels, step) - own) @ whiten
+        across = before + after
+        along = [np.einsum("sb,sb->s", part, across) for part in (before, after)]
+        least = np.minimum(*along).clip(0) / np.linalg.norm(across, axis=1).clip(1e-9)
+        passing = np.maximum(passing, least)
+        roughness = np.maximum(roughness, np.linalg.norm([before, after], axis=2).max(axis=0))
+    return passing, roughness
