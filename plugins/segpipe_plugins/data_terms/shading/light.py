@@ -146,7 +146,7 @@ class Shading(NamedTuple):
         spread = self.means - centre
         scatter = weights @ np.einsum("sb,sb->s", expected, expected)
         scatter += RIDGE * total * np.square(spread).sum(axis=1).mean()
-        gain = (trust * field) @ np.einsum("sb,sb->s", expected, errors) / (scatter or 1)
+        gain = (trust * field) @ np.einsum("sb,sb->s", expected, errors) / (scatter + TINY * total)
         # No class gets darker where the others get brighter.
         if (against := -(gain * spread @ common).min()) > common @ common:
             gain *= common @ common / against

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import chi2
 
 from segpipe.arrays import Bools, Floats, Ints
 from segpipe_plugins.data_terms.shading.optics import blurred, taps, whitening
@@ -10,7 +11,8 @@ from segpipe_plugins.data_terms.shading.optics import blurred, taps, whitening
 DRAWN = 40_000  # Pixels that are looked at,
 KEPT = 8_000  # and kept. A class of 0.5% still has 40 of them.
 SIGMAS = 0.5, 0.7, 1.0, 1.4, 2.0  # Of the smoothing, in pixels.
-PLAIN = 4.0  # A pixel that smoothing would move by so many times the noise stays as it is.
+CHANCE = 1e-4  # A pixel stays as it is if noise would move it so far only this seldom,
+COMPANION = 0.6  # and if smoothing moves a neighbour by this share as far.
 RESOLUTION = 0.01  # Values that differ by less than this share of their range are alike.
 LEAST_FLAT = 0.3  # At least this share of the pixels counts as flat.
 STRAY = 0.001  # The share of the values at each end that may be hot or dead pixels.
@@ -35,9 +37,8 @@ class Plateaus(NamedTuple):
         whiten = whitening(noise + floor)
         smooth, kept_noise = _smoothed(image, pixels, raw, noise, whiten)
         values = smooth[*pixels.T].astype(float)
-        moves = np.linalg.norm((values - raw) @ whiten, axis=1)
-        is_plain = moves > (PLAIN + len(noise) ** 0.5 - 1) * (1 - kept_noise) ** 0.5 * 0.8
-        values[is_plain] = raw[is_plain]
+        is_thin = _on_thin_lines(image, smooth, pixels, whiten)
+        values[is_thin] = raw[is_thin]
         noise = noise * kept_noise + floor
         passing, roughness = _slopes(smooth, pixels, whitening(noise))
         flat = np.flatnonzero(passing <= max(1, np.quantile(passing, LEAST_FLAT)))
@@ -103,6 +104,22 @@ def _smoothed(
             break
         best, least, kept = smooth, error, float(weights @ weights) ** long.sum()
     return best, kept
+
+
+def _on_thin_lines(image: Floats, smooth: Floats, pixels: Ints, whiten: Floats) -> Bools:
+    """Which pixels the smoothing has moved further than noise explains, and a neighbour with them."""
+
+    def moves(some: Ints, step: Ints) -> Floats:
+        return (_moved(image, some, step) - _moved(smooth, some, step)) @ whiten
+
+    own = moves(pixels, np.zeros(1, int))
+    squares = np.square(own).sum(axis=1)
+    bands, usual = len(whiten), np.median(squares)
+    is_thin = squares > usual * chi2.isf(CHANCE, bands) / chi2.median(bands)
+    steps = (np.array(step) - 1 for step in np.ndindex((3,) * pixels.shape[1]))
+    shared = [(moves(pixels[is_thin], step) * own[is_thin]).sum(axis=1) for step in steps if step.any()]
+    is_thin[is_thin] = np.max(shared, axis=0) > COMPANION * squares[is_thin]
+    return is_thin
 
 
 def _slopes(image: Floats, pixels: Ints, whiten: Floats) -> tuple[Floats, Floats]:

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from segpipe.arrays import Bools, Floats, Ints
+from segpipe.arrays import Floats, Ints
 from segpipe_plugins.data_terms.shading.light import Basis, Shading
+from segpipe_plugins.data_terms.shading.plateaus import STRAY
 
 DEGREES = 0, 1, 2, 3, 4, 6, 8, 10, 12
 FIRST_DEGREE = 3
@@ -26,13 +27,16 @@ VALLEY_BITS = 3.0  # For each pixel of the smaller class, if there is no valley 
 WINDOW = 1 / 8  # Of the way between two means: the reach of the counts at peaks and in valleys.
 BLEND_SLOPE = 0.25  # A blend is at least this share of its error away from some neighbour.
 RARE = 0.002  # A rare class is sought from the pixel with this share of larger errors.
+FLAT_BLEND = 2.0  # Any other pays so many more nats.
 SEEDINGS = 4
-PARTNER = 6  # A slope is taken between a pixel and the one in the sample that is so many away.
+LAG = 6  # In pixels: about how far each is from its partner, beyond the reach of smoothed noise.
+TEXTURE_BITS = 3.0  # What a field costs each pixel if partners' errors are wholly correlated.
 MOST_CELLS, LEAST_CELL = {2: 6, 3: 4}, 24  # Along an axis: cells, and pixels in each.
 
 
 class Candidate(NamedTuple):
     bits: float  # For each pixel, without the label costs.
+    crowding: float  # More bits, for classes with no valley between them.
     shading: Shading
 
 
@@ -48,7 +52,8 @@ class Search:
         independent: float,
         rng: np.random.Generator,
     ) -> None:
-        self.values, self.places, self._seed = values, places, int(rng.integers(1 << 32))
+        self.values, self._seed = values, int(rng.integers(1 << 32))
+        self._partners = _partners(places * shape / 2, rng)
         self._roughness = roughness
         self.basis = Basis.at(places, shape)
         self._parameter_bits = math.log2(independent) / (2 * independent)
@@ -70,7 +75,8 @@ class Search:
         """With up to `most` classes, each of which costs every pixel so many bits."""
 
         def total(candidate: Candidate) -> float:
-            return candidate.bits + label_bits * len(candidate.shading.means)
+            count = len(candidate.shading.means)
+            return candidate.bits + candidate.crowding * (count > 2) + label_bits * count
 
         best = self._found[0]
         for count in range(2, most + 1):
@@ -92,10 +98,9 @@ class Search:
 
     def _from_slopes(self, terms: int) -> Shading:
         """A field from the differences between near pixels, among which steps are outliers."""
-        partners = KDTree(self.places).query(self.places, [min(PARTNER, len(self.places))])[1][:, 0]
         values, shares, trust = self._as_one_class()
         columns = self.basis.columns[:, :terms]
-        rises, runs = values - values[partners], columns - columns[partners]
+        rises, runs = values - values[self._partners], columns - columns[self._partners]
         errors = rises
         for _ in range(TURNS // 2):
             squares = np.square(errors).sum(axis=1)
@@ -153,11 +158,6 @@ class Search:
         return self._scored(shading)
 
     def _scored(self, shading: Shading) -> Candidate:
-        parameters = shading.terms + shading.means.size * 2
-        bits = self._bits(shading) + TERM_BITS * shading.terms + self._parameter_bits * parameters
-        return Candidate(bits, shading)
-
-    def _bits(self, shading: Shading) -> float:
         """What a pixel takes to describe: its label, whether it is a blend, and its value.
 
         Labels are coded by their shares in coarse cells, so that a large region is as cheap to
@@ -166,20 +166,43 @@ class Search:
         squares, errors = self._errors(shading)
         count, sample = len(squares), np.arange(len(self.values))
         labels = squares.argmin(axis=0)
-        squares[labels, sample] = np.inf
         own = errors[labels, :, sample]
+        own[np.argsort(-squares[labels, sample])[: math.ceil(STRAY * len(sample))]] = 0
+        squares[labels, sample] = np.inf
         rivals = squares.argmin(axis=0)
-        to_rival = own - errors[rivals, :, sample]
+        to_rival = errors[labels, :, sample] - errors[rivals, :, sample]
         groups = (labels == label for label in np.unique(labels))
-        may_blend = self._roughness > BLEND_SLOPE * np.linalg.norm(own, axis=1)
-        nats = sum(_class_nats(own[each], to_rival[each], may_blend[each]) for each in groups)
+        surprise = FLAT_BLEND * (self._roughness < BLEND_SLOPE * np.linalg.norm(own, axis=1))
+        nats = sum(_class_nats(own[each], to_rival[each], surprise[each]) for each in groups)
         nats += _entropy(np.bincount(self._cells * count + labels)) - _entropy(np.bincount(self._cells))
-        bits = nats / math.log(2) + _without_valleys(labels, rivals, own, to_rival)
-        return float(bits / len(sample))
+        bits = nats / math.log(2) / len(sample) + TERM_BITS * shading.terms
+        bits += self._parameter_bits * (shading.terms + 2 * shading.means.size)
+        if shading.terms:
+            bits += TEXTURE_BITS * self._correlation(labels, own)
+        return Candidate(bits, _crowding(labels, rivals, own, to_rival) / len(sample), shading)
+
+    def _correlation(self, labels: Ints, errors: Floats) -> float:
+        """Of the errors' signs between partners of one class, from 0 to 1.
+
+        Classes that vary from place to place in themselves, as tissues do, also vary across the
+        whole image. Light is then believed only where it explains far more than that.
+        """
+        alike = labels == labels[self._partners]
+        own, other = errors[alike], errors[self._partners[alike]]
+        scales = np.square(own).sum(axis=1) + np.square(other).sum(axis=1) + 2 * own.shape[1]
+        return max(0.0, float((2 * (own * other).sum(axis=1) / scales).sum() / max(len(own), 1)))
 
 
 def _bits(candidate: Candidate) -> float:
     return candidate.bits
+
+
+def _partners(pixels: Floats, rng: np.random.Generator) -> Ints:
+    """For each of these places, another that is about `LAG` away."""
+    ways = rng.normal(size=pixels.shape)
+    ways *= LAG / np.linalg.norm(ways, axis=1, keepdims=True)
+    first, second = KDTree(pixels).query(pixels + ways, 2)[1].T.clip(max=len(pixels) - 1)
+    return np.where(first == np.arange(len(pixels)), second, first)
 
 
 def _with_means(shading: Shading, means: Floats) -> Shading:
@@ -194,7 +217,7 @@ def _entropy(counts: Ints) -> float:
     return float(counts @ np.log(counts.sum() / counts))
 
 
-def _class_nats(errors: Floats, to_rival: Floats, may_blend: Bools) -> float:
+def _class_nats(errors: Floats, to_rival: Floats, surprise: Floats) -> float:
     """Each pixel is normal about the class's mean, or lies evenly on the way to its next class."""
     is_blend, least = np.zeros(len(errors), bool), np.inf
     for turn in range(4):
@@ -204,15 +227,15 @@ def _class_nats(errors: Floats, to_rival: Floats, may_blend: Bools) -> float:
         own, way = errors @ whiten, to_rival @ whiten
         lengths = np.linalg.norm(way, axis=1).clip(1e-9)
         along = np.einsum("sb,sb->s", own, way) / lengths
-        saving = along**2 / 2 - np.log(1 + lengths / 2 / math.sqrt(2 * math.pi))
+        saving = along**2 / 2 - np.log(1 + lengths / 2 / math.sqrt(2 * math.pi)) - surprise
         nats = np.square(own).sum() / 2 + len(errors) * np.log(np.maximum(variances, 1)).sum() / 2
         nats += _entropy(np.bincount(is_blend)) - saving[is_blend].sum()
         least, share = min(least, nats), max(is_blend.mean(), 1e-3) if turn else 0.25
-        is_blend = may_blend & (along > 0) & (saving > math.log(max(1 - share, 1e-3) / share))
+        is_blend = (along > 0) & (saving > math.log(max(1 - share, 1e-3) / share))
     return least
 
 
-def _without_valleys(labels: Ints, rivals: Ints, errors: Floats, to_rival: Floats) -> float:
+def _crowding(labels: Ints, rivals: Ints, errors: Floats, to_rival: Floats) -> float:
     """The bits that classes pay if the values do not thin out between them.
 
     Several normal classes describe a skewed one better than one does, though nothing parts them.
