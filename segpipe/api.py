@@ -22,7 +22,7 @@ from segpipe.registry import Registry
 if TYPE_CHECKING:
     from segpipe import Depth, Fitting, Prepared, Segmentation, Smoothing
 
-ARRAY_OPTIONS = "mask", "truth", "layers"  # In a config, these name files.
+ARRAY_OPTIONS = "mask", "truth", "layers", "models"  # In a config, these name files.
 
 
 @blaming()

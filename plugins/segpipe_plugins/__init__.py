@@ -14,12 +14,14 @@ from segpipe_plugins.data_terms.line import Line
 from segpipe_plugins.data_terms.outliers import Outliers
 from segpipe_plugins.data_terms.plane import Plane
 from segpipe_plugins.data_terms.rigid_motion import RigidMotion
+from segpipe_plugins.data_terms.shaded import Shaded
 from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.features import Chroma, Grey, Lab, Position, Rgb, Texture
 from segpipe_plugins.regularizers.curvature import Curvature
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear
+from segpipe_plugins.solvers.classify import Classify
 from segpipe_plugins.solvers.direct import Direct, MEstimator
 from segpipe_plugins.solvers.fixed import Expansion, Lp, Ufl
 from segpipe_plugins.solvers.hough import Hough
@@ -47,6 +49,7 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
     return [
         Gaussian,
         Histogram,
+        Shaded,
         Line,
         Circle,
         Plane,
@@ -67,7 +70,7 @@ def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
 @segpipe.hookimpl
 def segpipe_solvers() -> list[type[segpipe.Solver]]:
     return [
-        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, KMeans, Em, SparseEm),
+        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, KMeans, Em, SparseEm, Classify),
         *(Direct, MEstimator, Ransac, SequentialRansac, JLinkage, Hough, Spectral),
     ]
 

@@ -41,6 +41,8 @@ from segpipe.shipped import presets
 
 Faults = Iterator[str]
 
+_TERM_WITH = {"suggest": "tangent", "fit_classes": "shaded"}  # For a solver that needs the method.
+
 
 def _pipeline(**config: Any) -> Pipeline:
     usual = {"task": "segment", "data_term": "gaussian", "solver": "pearl"}
@@ -128,7 +130,7 @@ def _pipeline_for(solver: Solver) -> Pipeline:
     term: Any = {"one_of": ["line", "outliers"]} if solver.needs else "gaussian"
     demands = {"potts": EDGE_WEIGHTS, "label_cost": LABEL_COSTS}
     return _pipeline(
-        data_term="tangent" if "suggest" in solver.needs else term,
+        data_term=next((_TERM_WITH[need] for need in solver.needs if need in _TERM_WITH), term),
         regularizers=[name for name in demands if demands[name] in solver.handles],
     )
 

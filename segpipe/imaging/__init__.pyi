@@ -9,4 +9,4 @@ from .filters import (
 )
 from .kmeans import nearest_centre as nearest_centre
 from .resampling import enlarge as enlarge
-from .scene import ChannelAxis as ChannelAxis, Scene as Scene
+from .scene import ChannelAxis as ChannelAxis, NoPixelsError as NoPixelsError, Scene as Scene

@@ -18,6 +18,13 @@ DEPTHS = (8, 10, 12, 14, 16)
 ChannelAxis = int | Literal["auto"] | None  # The type of the option `channel_axis`.
 
 
+class NoPixelsError(SegpipeError):
+    """An image, or a block of one, has nothing to label."""
+
+    def __init__(self, message: str = "every pixel is masked, transparent or NaN") -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True)
 class Scene:
     """An image with its channels last, on the scale that the plugins work on."""
@@ -49,7 +56,7 @@ class Scene:
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             counted = counted & finite.all(axis=-1)
         if not counted.any():
-            raise SegpipeError("every pixel is masked, transparent or NaN")
+            raise NoPixelsError
         partial = None if counted.all() else counted
         sample = _sample(values, partial)
         value_range = value_range or _nominal_range(sample, values.dtype, picture.depth)

@@ -14,7 +14,7 @@ from segpipe.graphcut.problem import EnergyParts
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import outlined
 from segpipe.report.scores import ObjectScores, Scores
-from segpipe.results.measures import label_means, region_rows, shape_measures
+from segpipe.results.measures import CHUNK, label_means, region_rows, shape_measures
 from segpipe.results.result import Result
 
 if TYPE_CHECKING:
@@ -57,11 +57,22 @@ class Segmentation(Result):
             measures = shape_measures(self.regions, self.scene) if wanted else ()
         return region_rows(self.regions, self.labels, self.scene, measures)
 
-    def described_models(self) -> list[dict[str, Any]]:
-        areas = np.bincount(self.labels.ravel(), minlength=len(self.models) + 1)
+    def areas(self) -> Ints:
+        """The number of pixels that each label has, from label 1."""
+        count, parts = (
+            len(self.models) + 1,
+            np.array_split(self.labels, 1 + self.labels.size // CHUNK),
+        )
+        return np.sum([np.bincount(part.ravel(), minlength=count) for part in parts], axis=0)[1:]
+
+    def described_models(self, areas: Ints | None = None) -> list[dict[str, Any]]:
+        """Each label's pixels, its fraction of those that have a label, and its model."""
+        areas = self.areas() if areas is None else areas
+        total = max(int(areas.sum()), 1)
         return [
-            {"label": label, "pixels": areas[label], "model": self.term.describe(model)}
-            for label, model in enumerate(self.models, 1)
+            {"label": label, "pixels": area, "fraction": area / total}
+            | {"model": self.term.describe(model)}
+            for label, (area, model) in enumerate(zip(areas.tolist(), self.models, strict=True), 1)
         ]
 
     def picture(self) -> Array:

@@ -1,95 +1,103 @@
 """Fitting the optics of one image: first to its plateaus, and then to a labelling of it."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from segpipe.arrays import Bools, Floats, Ints
 from segpipe_plugins.data_terms.shading.layout import Layout
-from segpipe_plugins.data_terms.shading.light import Basis, Shading
+from segpipe_plugins.data_terms.shading.light import Shading
 from segpipe_plugins.data_terms.shading.optics import Optics, View, blurred, whitening
 from segpipe_plugins.data_terms.shading.plateaus import Plateaus, drawn, is_clipped, resolution
 from segpipe_plugins.data_terms.shading.search import Search
 
 BLURS = 0, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 1.8, 2.2, 2.7  # Sigmas, in pixels.
 OUTLYING = 16.0  # At this multiple of the mean squared error, a pixel counts half.
+OVERSHOOT = 1  # Steps of blur. Labels that allow for none show too little of it.
 TURNS = 3
-GAINS = np.exp2(np.linspace(-1, 1, 41))  # Of the whole image, against models that are given.
-GAIN_NATS = 1.0  # For each pixel: what it costs to take the image as twice as bright, or half.
+ROUNDS = 5  # Of labelling and refitting, at most. They end once the blur stays the same.
+GAINS = np.exp2(np.linspace(-1, 1, 161))  # Of the whole image, against means that are given.
+# For each pixel: what any such gain must save, and how much more for a factor of two.
+GAIN_NATS, OCTAVE_NATS = 0.2, 1.0
+MATCHED = 1000  # About so many plateaus choose that gain.
 
 
 class Calibration:
-    """Of the `counted` pixels of a (..., bands) image."""
+    """Of a (..., bands) image, whose `mask` holds the sites."""
 
     def __init__(
-        self, image: Floats, counted: Bools, layout: Layout, rng: np.random.Generator
+        self,
+        image: Floats,
+        mask: Bools | None,
+        layout: Layout,
+        with_light: bool,
+        with_blur: bool,
+        rng: np.random.Generator,
     ) -> None:
-        self.layout, self._pixels = layout, drawn(counted, rng)
+        self._view = partial(View.of, image, mask, layout)
+        self._blurs = BLURS if with_blur else BLURS[:1]
+        counted = np.ones(image.shape[:-1], bool) if mask is None else mask
+        counted = counted if layout.inner is None else counted & layout.inner
+        self._pixels = drawn(counted, rng)
         self._values = image[*self._pixels.T].astype(float)
-        self.plateaus = Plateaus.of(image, self._pixels, int(counted.sum()), rng)
-        self._project, self._lift = self.plateaus.components()
-        self._centre = self.plateaus.values.mean(axis=0)
-        self.search = Search(
-            (self.plateaus.values - self._centre) @ self._project,
-            self.plateaus.roughness,
-            layout.places(self.plateaus.pixels),
-            layout.whole,
-            self.plateaus.independent,
-            rng,
-        )
+        self._plateaus = Plateaus.of(image, self._pixels, int(counted.sum()), rng)
+        places = layout.places(self._plateaus.pixels)
+        self.search = Search(self._plateaus, places, layout.whole, with_light, rng)
+        self._basis = self.search.basis.moved_to(layout.places(self._pixels))
 
-    @cached_property
-    def _basis(self) -> Basis:
-        """It is centred as the search's is, so that a field means the same in both."""
-        basis, centres = Basis.at(self.layout.places(self._pixels), self.layout.whole), self.search.basis.centres
-        return Basis(basis.powers, basis.columns + basis.centres - centres, centres)
+    def evened(self, most: int, label_bits: float) -> tuple[Plateaus, Floats]:
+        """The plateaus without the light that suits their own classes, and those classes' means."""
+        own = self.search.best(most, label_bits)
+        values = self._plateaus.values - self.search.light_in_bands(own)
+        return self._plateaus._replace(values=values), self.search.in_bands(own).means
 
-    def in_bands(self, shading: Shading) -> Shading:
-        """One of the search's, in the image's units and from dark to bright."""
-        means = shading.means @ self._lift + self._centre
-        order = means.mean(axis=1).argsort(kind="stable")
-        return Shading(means[order], shading.responses[order] @ self._lift, shading.coefficients)
+    def matched(self, means: Floats, label_bits: float) -> Shading:
+        """Classes that are given, under the light that the plateaus show by themselves.
 
-    def evened(self, shading: Shading) -> Floats:
-        """The plateaus' values without the light of one of the search's shadings."""
-        light = self.search.values - self.search.evened(shading)
-        return self.plateaus.values - light @ self._lift
-
-    def matched(self, own: Shading, means: Floats) -> Shading:
-        """The search's light on classes that are given.
-
-        The image may be brighter or darker than they are, but that has a cost, so a class that is
-        absent does not take the place of another.
+        The whole image may be brighter or darker than they are. That has a cost, so that a class
+        which is absent does not take the place of another.
         """
-        values, whiten = self.evened(own)[::4], whitening(self.plateaus.noise)
+        search, found = self.search, []
+        owns = search.best(len(means), label_bits), search.with_classes(len(means))
+        evened = [self._plateaus.values - search.light_in_bands(own) for own in owns]
+        errors = _errors(evened[1], search.in_bands(owns[1]).means, whitening(self._plateaus.noise))
+        whiten = whitening(errors.T @ errors / len(errors) + self._plateaus.noise)
+        for own, values in zip(map(search.in_bands, owns), evened, strict=True):
+            values, white = values[:: 1 + len(values) // MATCHED] @ whiten, means @ whiten
+            squares = [cdist(values, gain * white, "sqeuclidean").min(axis=1) for gain in GAINS]
+            nats = np.log1p(np.array(squares) / 4).mean(axis=1)
+            nats += GAIN_NATS * (GAINS != 1) + OCTAVE_NATS * abs(np.log2(GAINS))
+            lit = means * GAINS[nats.argmin()]
+            nearest = cdist(lit @ whiten, own.means @ whiten).argmin(axis=1)
+            found.append((nats.min(), Shading(lit, own.responses[nearest], own.coefficients)))
+        return min(found, key=itemgetter(0))[1]
 
-        def nats(gain: float) -> float:
-            errors = (values - gain * means[:, None]) @ whiten
-            squares = np.square(errors).sum(axis=2).min(axis=0)
-            return float(np.log1p(squares / 4).mean() + GAIN_NATS * abs(np.log2(gain)))
+    def fitted(self, shading: Shading, labels: Callable[[View], Ints], free: bool) -> Optics:
+        """By labelling and refitting in turns. The means stay as they are unless they are `free`."""
+        field, whiten = shading.field(self._basis)[:, None], whitening(self._plateaus.noise)
+        lit = shading.means[:, None] + shading.responses[:, None] * field
+        optics = self._optics(
+            shading, _errors(self._values, lit, whiten), (0,) * self._pixels.shape[1]
+        )
+        for turn in range(ROUNDS):
+            view = self._view(optics)
+            optics, shading = self._refitted(view, shading, labels(view), free, turn)
+            if turn and optics.blur == view.optics.blur:
+                break
+        return optics
 
-        own, lit = self.in_bands(own), means * min(GAINS, key=nats)
-        nearest = np.square((lit[:, None] - own.means) @ whiten).sum(axis=2).argmin(axis=1)
-        return Shading(lit, own.responses[nearest], own.coefficients)
-
-    def first_optics(self, shading: Shading) -> Optics:
-        """With no blur, and with the noise about each pixel's nearest class."""
-        lit = shading.means[:, None] + shading.responses[:, None] * shading.field(self._basis)[:, None]
-        errors = self._values - lit
-        nearest = np.square(errors @ self._project).sum(axis=2).argmin(axis=0)
-        errors = errors[nearest, np.arange(len(nearest))]
-        return self._optics(shading, errors, (0.0,) * len(self.layout.whole))
-
-    def refitted(self, view: View, shading: Shading, labels: Ints, free: bool) -> tuple[Optics, Shading]:
-        """To a label for each site. The means stay as they are unless they are `free`."""
+    def _refitted(
+        self, view: View, shading: Shading, labels: Ints, free: bool, turn: int
+    ) -> tuple[Optics, Shading]:
         own = np.eye(len(shading.means), dtype=np.float32).take(labels, axis=0)
-        blur = self._blur(view, view.expected(own))
-        if view.mask is None:
-            image = own.reshape(*view.pixels.shape[:-1], -1)
-        else:
-            image = np.zeros((*view.mask.shape, own.shape[1]), np.float32)
-            image[view.mask] = own
+        blur = self._blur(view, view.expected(own), turn)
+        image = np.zeros((*view.pixels.shape[:-1], own.shape[1]), np.float32)
+        image[... if view.mask is None else view.mask] = (
+            own if view.mask is not None else own.reshape(image.shape)
+        )
         shares = blurred(image, blur)[*self._pixels.T].astype(float)
         shares /= shares.sum(axis=1, keepdims=True)
         whiten = whitening(view.optics.covariance)
@@ -97,7 +105,8 @@ class Calibration:
         fit = Shading(shading.means @ whiten, shading.responses @ whiten, shading.coefficients)
 
         def errors() -> Floats:
-            return values - shares @ fit.means - fit.field(self._basis)[:, None] * (shares @ fit.responses)
+            light = fit.field(self._basis)[:, None] * (shares @ fit.responses)
+            return values - shares @ fit.means - light
 
         for _ in range(TURNS):
             squares = np.square(errors()).sum(axis=1)
@@ -112,7 +121,7 @@ class Calibration:
         light = shading.light(self._basis)
         return Optics(shading.means, shading.responses, light, covariance, tuple(blur))
 
-    def _blur(self, view: View, expected: Floats) -> tuple[float, ...]:
+    def _blur(self, view: View, expected: Floats, turn: int) -> tuple[float, ...]:
         """The sigmas at which the labels' image fits best, whatever its contrast.
 
         The rows and columns of a plane share one. The planes of a stack have their own.
@@ -123,7 +132,9 @@ class Calibration:
 
         def error(steps: tuple[int, ...]) -> float:
             if steps not in errors:
-                found = blurred(expected, [BLURS[step] for step in steps])[*self._pixels.T].astype(float)
+                found = blurred(expected, [BLURS[step] for step in steps])[*self._pixels.T].astype(
+                    float
+                )
                 found -= found.mean(axis=0)
                 errors[steps] = -(np.vdot(found, wanted) ** 2) / (np.vdot(found, found) or 1)
             return errors[steps]
@@ -132,6 +143,16 @@ class Calibration:
         moves = np.array([[1, 1, 1], [1, 0, 0], [0, 0, 1]] if len(best) == 3 else [[1, 1]])
         for move in moves:
             for step in move, -move:
-                while error(tuple(trial := (best + step).clip(0, len(BLURS) - 1))) < error(tuple(best)):
+                while error(tuple(trial := (best + step).clip(0, len(self._blurs) - 1))) < error(
+                    tuple(best)
+                ):
                     best = trial
-        return tuple(BLURS[step] for step in best)
+        if not turn and len(view.means) > 1:
+            best = (best + OVERSHOOT * (best > 0)).clip(max=len(self._blurs) - 1)
+        return tuple(BLURS[step] for step in best * (len(view.means) > 1))
+
+
+def _errors(values: Floats, means: Floats, whiten: Floats) -> Floats:
+    """From the nearest of (classes, bands) means, or of (classes, values, bands) ones."""
+    errors = values - means.reshape(len(means), -1, values.shape[1])
+    return errors[np.square(errors @ whiten).sum(axis=2).argmin(axis=0), np.arange(len(values))]

@@ -10,12 +10,11 @@ from segpipe_plugins.data_terms.shading.light import Light
 
 
 class Layout(NamedTuple):
-    """Windows of one shape, side by side. A whole image, or a block of one, is a single window."""
+    """Windows of one shape, one under another. A whole image, or a block of one, is a single window."""
 
     whole: tuple[int, ...]  # The image's shape.
     window: tuple[int, ...]
     origins: Ints  # (windows, axes): where each one's first pixel is in the image.
-    axis: int = 0  # Along which the windows are joined.
     inner: Bools | None = None  # The pixels that are away from the joins, unless all are.
 
     @classmethod
@@ -24,7 +23,7 @@ class Layout(NamedTuple):
 
     def places(self, pixels: Ints) -> Floats:
         """Places from -1 to 1 in the image, for (sample, axes) pixels of the array."""
-        origins = self.origins[pixels[:, self.axis] // self.window[self.axis]]
+        origins = self.origins[pixels[:, 0] // self.window[0]]
         return (2 * (origins + pixels % self.window) + 1) / np.array(self.whole) - 1
 
     def field(self, light: Light) -> Floats:
@@ -34,4 +33,4 @@ class Layout(NamedTuple):
             return (2 * np.arange(start, start + side) + 1) / length - 1
 
         grids = (list(map(along, origin, self.window, self.whole)) for origin in self.origins)
-        return np.concatenate(list(map(light.on_grid, grids)), axis=self.axis)
+        return np.concatenate(list(map(light.on_grid, grids)))

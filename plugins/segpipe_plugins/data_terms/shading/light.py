@@ -25,6 +25,7 @@ class Light(NamedTuple):
     """A Legendre series over the whole image, held between two limits."""
 
     coefficients: Floats  # With an axis for each of the image's.
+    span: tuple[float, float]  # Its least and greatest values in the sample.
     limits: tuple[float, float]
 
     def on_grid(self, places: Sequence[Floats]) -> Floats:
@@ -49,11 +50,13 @@ class Basis(NamedTuple):
         each = itertools.product(*(range(min(n // PIXELS_PER_DEGREE, highest) + 1) for n in shape))
         kept = sorted((power for power in each if 0 < sum(power) <= highest), key=sum)
         powers = np.array(kept, int).reshape(-1, len(shape))
-        rows = np.ones((len(powers), len(places)))
-        for along, power in zip(places.T, powers.T, strict=True):
-            rows *= _legendre(along, highest).T[power]
-        centres = rows.mean(axis=1)
-        return cls(powers, (rows - centres[:, None]).T, centres)
+        columns = _products(places, powers)
+        centres = columns.mean(axis=0)
+        return cls(powers, columns - centres, centres)
+
+    def moved_to(self, places: Floats) -> Self:
+        """At other places, where the same coefficients give the same field."""
+        return self._replace(columns=_products(places, self.powers) - self.centres)
 
     def terms(self, degree: int) -> int:
         return int((self.powers.sum(axis=1) <= degree).sum())
@@ -88,7 +91,9 @@ class Shading(NamedTuple):
         if gain := np.vdot(spread, self.responses) / (np.vdot(spread, spread) or 1):
             dimmest = (LEAST_CONTRAST - 1) / gain
             low, high = (max(low, dimmest), high) if gain > 0 else (low, min(high, dimmest))
-        return Light(series, (float(low), float(high)))
+        return Light(
+            series, (max(field.min(), low), min(field.max(), high)), (float(low), float(high))
+        )
 
     def refitted(
         self, values: Floats, shares: Floats, trust: Floats, basis: Basis, terms: int, free: bool
@@ -156,6 +161,14 @@ class Shading(NamedTuple):
 def _legendre(places: Floats, degree: int) -> Floats:
     """(places, degree + 1) polynomials, each with a mean square of 1."""
     return np.asarray(legvander(places, degree) * np.sqrt(2 * np.arange(degree + 1) + 1))
+
+
+def _products(places: Floats, powers: Ints) -> Floats:
+    """(places, terms): each term is a product of one polynomial along each axis."""
+    rows = np.ones((len(powers), len(places)))
+    for along, power in zip(places.T, powers.T, strict=True):
+        rows *= _legendre(along, power.max(initial=0)).T[power]
+    return rows.T
 
 
 def _solved(normal: Floats, right: Floats) -> Floats:

@@ -7,14 +7,17 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import pdist
 
-from segpipe.arrays import Array, Bools, Floats
+from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.jit import float32, kernel
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Light
-import os
+
 REACH = 3  # Gaussians are cut off at this many sigmas.
-STEP_POWER = float(os.environ.get("SP", .75))
+# Under blur, a search starts as if the nearest classes were only so many times the noise apart.
+FIRST_SEPARATION = 2.0
+LEAST_TEMPERATURE = 1.01  # Above 1, it tells a solver that the costs follow the neighbours.
 
 
 class Optics(NamedTuple):
@@ -54,7 +57,8 @@ class View:
         pixels = np.dot((image - centre).reshape(-1, len(centre)), project.astype(np.float32))
         pixels = pixels.reshape(*image.shape[:-1], -1)
         means, responses = (
-            (each @ project).astype(np.float32) for each in (optics.means - centre, optics.responses)
+            (each @ project).astype(np.float32)
+            for each in (optics.means - centre, optics.responses)
         )
         field = _picked(layout.field(optics.light)[..., None], mask)[:, 0]
         return cls(optics, means, responses, pixels, mask, field, _picked(pixels, mask), 1.0)
@@ -74,18 +78,25 @@ class View:
         if not any(blur := self.optics.blur):
             return self
         expected = self.expected(shares)
-        precision = math.prod(float(taps(sigma) @ taps(sigma)) for sigma in blur) ** STEP_POWER
+        precision = math.prod(float(taps(sigma) @ taps(sigma)) for sigma in blur)
         restored = blurred(self.pixels - blurred(expected, blur), blur)
         restored *= 1 / precision
         restored += expected
         return replace(self, restored=_picked(restored, self.mask), precision=precision)
 
-    def costs(self) -> Floats:
+    def temperature(self) -> float:
+        """A rim of blended pixels fits a middle class so well that a cold search would keep it."""
+        if not any(self.optics.blur) or len(self.means) == 1:
+            return 1.0
+        return float(max(pdist(self.means).min() / FIRST_SEPARATION, LEAST_TEMPERATURE) ** 2)
+
+    def costs(self, sites: Ints | slice = slice(None)) -> Floats:
         """(sites, classes), in bits."""
-        table = np.empty((len(self.field), len(self.means)), np.float32)
+        restored, field = self.restored[sites], self.field[sites]
+        table = np.empty((len(field), len(self.means)), np.float32)
         least = self.means.shape[1] * math.log2(2 * math.pi / self.precision) / 2
         factor = self.precision / math.log(4)
-        _squares(self.restored, self.means, self.responses, self.field, factor, least, table)
+        _squares(restored, self.means, self.responses, field, factor, least, table)
         return table
 
 

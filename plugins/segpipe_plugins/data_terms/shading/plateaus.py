@@ -46,6 +46,11 @@ class Plateaus(NamedTuple):
         independent = min(len(flat), max(total * kept_noise, 2))
         return cls(values[flat], pixels[flat], roughness[flat], noise, independent)
 
+    def part(self, rows: Ints) -> Plateaus:
+        return self._replace(
+            values=self.values[rows], pixels=self.pixels[rows], roughness=self.roughness[rows]
+        )
+
     def components(self) -> tuple[Floats, Floats]:
         """Matrices from the bands to a few components in which the noise is white, and back."""
         whiten = whitening(self.noise)
@@ -117,7 +122,9 @@ def _on_thin_lines(image: Floats, smooth: Floats, pixels: Ints, whiten: Floats) 
     bands, usual = len(whiten), np.median(squares)
     is_thin = squares > usual * chi2.isf(CHANCE, bands) / chi2.median(bands)
     steps = (np.array(step) - 1 for step in np.ndindex((3,) * pixels.shape[1]))
-    shared = [(moves(pixels[is_thin], step) * own[is_thin]).sum(axis=1) for step in steps if step.any()]
+    shared = [
+        (moves(pixels[is_thin], step) * own[is_thin]).sum(axis=1) for step in steps if step.any()
+    ]
     is_thin[is_thin] = np.max(shared, axis=0) > COMPANION * squares[is_thin]
     return is_thin
 

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.data_terms.shading.light import Basis, Shading
-from segpipe_plugins.data_terms.shading.plateaus import STRAY
+from segpipe_plugins.data_terms.shading.plateaus import STRAY, Plateaus
 
 DEGREES = 0, 1, 2, 3, 4, 6, 8, 10, 12
 FIRST_DEGREE = 3
@@ -30,7 +30,8 @@ RARE = 0.002  # A rare class is sought from the pixel with this share of larger 
 FLAT_BLEND = 2.0  # Any other pays so many more nats.
 SEEDINGS = 4
 LAG = 6  # In pixels: about how far each is from its partner, beyond the reach of smoothed noise.
-TEXTURE_BITS = 3.0  # What a field costs each pixel if partners' errors are wholly correlated.
+# What a field costs each pixel for each unit of correlation between partners' errors, and at most.
+TEXTURE_BITS, MOST_TEXTURE_BITS = 5.0, 0.8
 MOST_CELLS, LEAST_CELL = {2: 6, 3: 4}, 24  # Along an axis: cells, and pixels in each.
 
 
@@ -41,21 +42,23 @@ class Candidate(NamedTuple):
 
 
 class Search:
-    """Over (sample, components) values whose noise has a unit covariance at least."""
+    """Over plateaus at `places` from -1 to 1. It works in their components; see `in_bands`."""
 
     def __init__(
         self,
-        values: Floats,
-        roughness: Floats,
+        plateaus: Plateaus,
         places: Floats,
         shape: Sequence[int],
-        independent: float,
+        with_light: bool,
         rng: np.random.Generator,
     ) -> None:
-        self.values, self._seed = values, int(rng.integers(1 << 32))
+        self._project, self._lift = plateaus.components()
+        self._centre, independent = plateaus.values.mean(axis=0), plateaus.independent
+        self.values = (plateaus.values - self._centre) @ self._project
+        self._seed = int(rng.integers(1 << 32))
         self._partners = _partners(places * shape / 2, rng)
-        self._roughness = roughness
-        self.basis = Basis.at(places, shape)
+        self._roughness = plateaus.roughness
+        self.basis = Basis.at(places, shape, None if with_light else 0)
         self._parameter_bits = math.log2(independent) / (2 * independent)
         sides = (np.array(shape) // LEAST_CELL).clip(1, MOST_CELLS[len(shape)])
         self._cells = np.ravel_multi_index(((places + 1) / 2 * sides).astype(int).T, sides)
@@ -65,11 +68,11 @@ class Search:
             following = self._starts[0].refitted(*self._as_one_class(), self.basis, terms, True)
             self._starts += [following, self._from_slopes(terms)]
 
-    def with_classes(self, count: int) -> Candidate:
+    def with_classes(self, count: int) -> Shading:
         """The best that is found with exactly so many."""
         while len(self._found) < count:
             self._found.append(self._best_degree(min(self._with_one_more(), key=_bits)))
-        return self._found[count - 1]
+        return self._found[count - 1].shading
 
     def best(self, most: int, label_bits: float) -> Shading:
         """With up to `most` classes, each of which costs every pixel so many bits."""
@@ -82,10 +85,25 @@ class Search:
         for count in range(2, most + 1):
             is_near = count <= len(best.shading.means) + PATIENCE
             if is_near or total(self._scored(self._split(best.shading, count))) < total(best):
-                best = min(best, self.with_classes(count), key=total)
+                self.with_classes(count)
+                best = min(best, self._found[count - 1], key=total)
         return best.shading
 
-    def evened(self, shading: Shading) -> Floats:
+    def own_classes(self, count: int | None, most: int, label_bits: float) -> Shading:
+        """So many classes, or as many as pay; in the image's units."""
+        return self.in_bands(self.with_classes(count) if count else self.best(most, label_bits))
+
+    def in_bands(self, shading: Shading) -> Shading:
+        """In the image's units, and from dark to bright."""
+        means = shading.means @ self._lift + self._centre
+        order = means.mean(axis=1).argsort(kind="stable")
+        return Shading(means[order], shading.responses[order] @ self._lift, shading.coefficients)
+
+    def light_in_bands(self, shading: Shading) -> Floats:
+        """What the light adds to each of the plateaus' values."""
+        return (self.values - self._evened(shading)) @ self._lift
+
+    def _evened(self, shading: Shading) -> Floats:
         """The values as they would be under even light."""
         labels = self._errors(shading)[0].argmin(axis=0)
         return self.values - shading.field(self.basis)[:, None] * shading.responses[labels]
@@ -115,14 +133,14 @@ class Search:
         for start in (*self._starts, last):
             yield self._polished(self._split(start, count), start.terms)
         # A rare class is far from the others, but adds too little to the errors for k-means.
-        values = self.evened(last)
+        values = self._evened(last)
         far = np.argsort(_distances(values, last.means).min(axis=0))[-1 - int(RARE * len(values))]
         yield self._polished(_with_means(last, np.vstack([last.means, values[far]])), last.terms)
 
     def _split(self, shading: Shading, count: int) -> Shading:
         """So many classes under the same field. They do not depend on what was searched before."""
         rng = np.random.default_rng([self._seed, count])
-        return _with_means(shading, _k_means(self.evened(shading), count, rng))
+        return _with_means(shading, _k_means(self._evened(shading), count, rng))
 
     def _best_degree(self, first: Candidate) -> Candidate:
         """Goes up from its degree while that pays, and then down from the best."""
@@ -174,11 +192,13 @@ class Search:
         groups = (labels == label for label in np.unique(labels))
         surprise = FLAT_BLEND * (self._roughness < BLEND_SLOPE * np.linalg.norm(own, axis=1))
         nats = sum(_class_nats(own[each], to_rival[each], surprise[each]) for each in groups)
-        nats += _entropy(np.bincount(self._cells * count + labels)) - _entropy(np.bincount(self._cells))
+        nats += _entropy(np.bincount(self._cells * count + labels)) - _entropy(
+            np.bincount(self._cells)
+        )
         bits = nats / math.log(2) / len(sample) + TERM_BITS * shading.terms
         bits += self._parameter_bits * (shading.terms + 2 * shading.means.size)
         if shading.terms:
-            bits += TEXTURE_BITS * self._correlation(labels, own)
+            bits += min(TEXTURE_BITS * self._correlation(labels, own), MOST_TEXTURE_BITS)
         return Candidate(bits, _crowding(labels, rivals, own, to_rival) / len(sample), shading)
 
     def _correlation(self, labels: Ints, errors: Floats) -> float:
