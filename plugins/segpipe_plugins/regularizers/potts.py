@@ -1,9 +1,10 @@
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from segpipe import FeatureName, Regularizer, Sites
+from segpipe import MODEL_COSTS, DataTerm, FeatureName, Model, Regularizer, Sites
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
 
@@ -48,6 +49,20 @@ class Potts(Regularizer):
     for_sites: NonNegativeInt = 0
     """The number of pixels that `weight` is meant for; it then grows with the image's side. With 0,
     it is the same at every size."""
+
+    bypass: float = Field(0.0, ge=0, le=1)
+    """How much more an edge costs, as a share, between two models that have a third between them.
+    More keeps thin layers of that third in noise, and leaves more rims of it where there is none."""
+
+    def demands(self) -> set[str]:
+        return super().demands() - (set() if self.bypass else {MODEL_COSTS})
+
+    def model_costs(self, models: Sequence[Model], term: DataTerm) -> Floats:
+        centres = np.array([term.centre(model) for model in models])
+        squares = np.square(centres[:, None] - centres).sum(axis=2)
+        # A third lies between two if it is within the ball that has them for its diameter.
+        is_bypass = (squares[:, None] + squares < squares[..., None]).any(axis=2)
+        return 1 - np.eye(len(models)) + self.bypass * is_bypass
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:

@@ -1,11 +1,10 @@
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import EDGE_WEIGHTS, LABEL_COSTS, Energy, Model, Solution, Solver
+from segpipe import EDGE_WEIGHTS, LABEL_COSTS, MODEL_COSTS, Energy, Model, Solution, Solver
 from segpipe.arrays import Floats, Ints
-from segpipe.graphcut import Graph
 from segpipe.jit import float32, inline, kernel
 from segpipe_plugins.data_terms.shading.classes import Classes, label_bits
 
@@ -18,6 +17,30 @@ STILL = 0.01  # A site whose shares would change by less stays as it is.
 USUAL_LABELLINGS = 9  # For the progress bar.
 
 
+class Beliefs(NamedTuple):
+    """How much of each class every site is thought to be, and what its neighbours make of that."""
+
+    first: Ints  # As in `Graph`.
+    heads: Ints
+    weights: Floats  # (pairwise terms, arcs)
+    tables: Floats  # (pairwise terms, classes, classes)
+    shares: Floats  # (sites, classes)
+    votes: Floats  # (pairwise terms, sites, classes): the neighbours' shares, summed by weight.
+    own: Floats  # (classes): work space for one site.
+
+    @classmethod
+    def of(cls, energy: Energy, models: list[Model]) -> Beliefs:
+        count, graph, between = len(models), energy.graph, energy.tables(models)
+        tables = np.array([1 - np.eye(count), *(() if between is None else between)], np.float32)
+        used = [term for term, weights in enumerate(graph.weights.T) if weights.any()]
+        weights = np.empty((len(used), len(graph.heads)), np.float32)
+        for row, term in zip(weights, used, strict=True):
+            row[:] = graph.weights[:, term]
+        zeros = np.zeros((1 + len(used), len(energy), count), np.float32)
+        own = np.empty(count, np.float32)
+        return cls(graph.first, graph.heads, weights, tables[used], zeros[0], zeros[1:], own)
+
+
 class Classify(Solver):
     """Mean field over a few classes, in turns with the data term's refit of them.
 
@@ -26,7 +49,7 @@ class Classify(Solver):
     """
 
     name = "classify"
-    handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, LABEL_COSTS})
+    handles: ClassVar[frozenset[str]] = frozenset({EDGE_WEIGHTS, MODEL_COSTS, LABEL_COSTS})
     needs = ("fit_classes",)
 
     sweeps: PositiveInt = 10
@@ -52,17 +75,15 @@ class Classify(Solver):
         """The models beside the last neighbours, their costs, and each site's likeliest class."""
         term = Classes(energy.term)
         costs, hottest = term.class_costs(models), term.first_temperature(models)
-        shares, votes = np.zeros((2, *costs.shape), np.float32)
-        odds, labels = np.empty(len(models), np.float32), np.empty(len(costs), np.intp)
-        _begin(energy.graph, costs, 1 / hottest, shares, votes, odds)
+        beliefs = Beliefs.of(energy, models)
+        _sweep(beliefs, costs, 1 / hottest, 1.0, False)
         for sweep, step in enumerate(np.geomspace(*STEPS, self.sweeps), 1):
             if hottest > 1:
-                models = term.beside_neighbours(models, shares)
+                models = term.beside_neighbours(models, beliefs.shares)
                 costs = term.class_costs(models)
             scale = hottest ** min(sweep / (COOLING * self.sweeps) - 1, 0)
-            _sweep(energy.graph, costs, scale, step if hottest > 1 else 1.0, shares, votes, odds)
-        _likeliest(shares, labels)
-        return models, costs, labels
+            _sweep(beliefs, costs, scale, step if hottest > 1 else 1.0, True)
+        return models, costs, beliefs.shares.argmax(axis=1)
 
 
 @inline
@@ -82,54 +103,33 @@ def _as_probabilities(odds: Floats) -> None:
 
 
 @inline
-def _move(graph: Graph, site: int, changes: Floats, shares: Floats, votes: Floats) -> None:
-    """`votes` is the sum of each site's neighbours' shares, by the weights of their edges."""
+def _move(beliefs: Beliefs, site: int, changes: Floats) -> None:
+    """Add these to a site's shares, and so to its neighbours' votes."""
     for label in range(len(changes)):
-        if change := changes[label]:
-            shares[site, label] += change
-            for arc in range(graph.first[site], graph.first[site + 1]):
-                votes[graph.heads[arc], label] += float32(graph.weights[arc, 0]) * change
+        change = changes[label]
+        if change != 0:
+            beliefs.shares[site, label] += change
+            for term in range(len(beliefs.weights)):
+                for arc in range(beliefs.first[site], beliefs.first[site + 1]):
+                    vote = beliefs.weights[term, arc] * change
+                    beliefs.votes[term, beliefs.heads[arc], label] += vote
 
 
 @kernel
-def _begin(
-    graph: Graph, costs: Floats, scale: float, shares: Floats, votes: Floats, odds: Floats
-) -> None:
-    """Give each site its shares by its own costs alone."""
-    for site in range(len(costs)):
-        for label in range(len(odds)):
-            odds[label] = -float32(scale) * costs[site, label]
-        _as_probabilities(odds)
-        _move(graph, site, odds, shares, votes)
-
-
-@kernel
-def _sweep(
-    graph: Graph,
-    costs: Floats,
-    scale: float,
-    step: float,
-    shares: Floats,
-    votes: Floats,
-    odds: Floats,
-) -> None:
+def _sweep(beliefs: Beliefs, costs: Floats, scale: float, step: float, with_votes: bool) -> None:
     """Move each site's shares a `step` towards those that its costs and its neighbours give."""
+    own, tables = beliefs.own, beliefs.tables
     for site in range(len(costs)):
-        for label in range(len(odds)):
-            odds[label] = votes[site, label] - float32(scale) * costs[site, label]
-        _as_probabilities(odds)
+        for label in range(len(own)):
+            bits = float32(scale) * costs[site, label]
+            for term in range(len(tables) * with_votes):
+                for other in range(len(own)):
+                    bits += tables[term, label, other] * beliefs.votes[term, site, other]
+            own[label] = -bits
+        _as_probabilities(own)
         largest = float32(0)
-        for label in range(len(odds)):
-            odds[label] = float32(step) * (odds[label] - shares[site, label])
-            largest = max(largest, odds[label])
+        for label in range(len(own)):
+            own[label] = float32(step) * (own[label] - beliefs.shares[site, label])
+            largest = max(largest, own[label])
         if largest > STILL:
-            _move(graph, site, odds, shares, votes)
-
-
-@kernel
-def _likeliest(shares: Floats, labels: Ints) -> None:
-    for site in range(len(shares)):
-        best = 0
-        for label in range(1, shares.shape[1]):
-            best = label if shares[site, label] > shares[site, best] else best
-        labels[site] = best
+            _move(beliefs, site, own)

@@ -10,7 +10,7 @@ from segpipe_plugins.data_terms.shading.light import Light
 
 
 class Layout(NamedTuple):
-    """Windows of one shape, one under another. A whole image, or a block of one, is a single window."""
+    """Windows of one shape, side by side. A whole image, or a block of one, is a single window."""
 
     whole: tuple[int, ...]  # The image's shape.
     window: tuple[int, ...]
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
 
     def places(self, pixels: Ints) -> Floats:
         """Places from -1 to 1 in the image, for (sample, axes) pixels of the array."""
-        origins = self.origins[pixels[:, 0] // self.window[0]]
+        origins = self.origins[pixels[:, -1] // self.window[-1]]
         return (2 * (origins + pixels % self.window) + 1) / np.array(self.whole) - 1
 
     def field(self, light: Light) -> Floats:
@@ -32,5 +32,5 @@ class Layout(NamedTuple):
         def along(start: int, side: int, length: int) -> Floats:
             return (2 * np.arange(start, start + side) + 1) / length - 1
 
-        grids = (list(map(along, origin, self.window, self.whole)) for origin in self.origins)
-        return np.concatenate(list(map(light.on_grid, grids)))
+        grids = (list(map(along, origin, self.window, self.whole, strict=True)) for origin in self.origins)
+        return np.concatenate(list(map(light.on_grid, grids)), axis=-1)

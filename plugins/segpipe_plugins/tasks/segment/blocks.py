@@ -88,10 +88,10 @@ class Source:
         kept = np.unique(np.linspace(0, len(found) - 1, count).astype(int))
         values, masks, inner, origins, spacings = zip(*(found[n] for n in kept), strict=True)
         axes = "ZYX"[-len(shape) :]
-        picture = Picture(np.concatenate(values), axes=f"{axes}C", last_channel="band")
+        picture = Picture(np.concatenate(values, axis=-2), axes=f"{axes}C", last_channel="band")
         reading = Reading(range=self.reading.range, spacing=spacings[0])
-        scene = reading.scene(picture, Picture(np.concatenate(masks), axes=axes))
-        return scene, Layout(self.image.shape, shape, np.array(origins), np.concatenate(inner))
+        scene = reading.scene(picture, Picture(np.concatenate(masks, axis=-1), axes=axes))
+        return scene, Layout(self.image.shape, shape, np.array(origins), np.concatenate(inner, axis=-1))
 
     def _filled(
         self, windows: Iterator[Block], shape: tuple[int, ...], margin: int
