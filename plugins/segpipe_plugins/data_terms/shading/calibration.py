@@ -1,28 +1,37 @@
 """Fitting the optics of one image: first to its plateaus, and then to a labelling of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from segpipe.arrays import Bools, Floats, Ints
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Shading
-from segpipe_plugins.data_terms.shading.optics import Optics, View, blurred, whitening
-from segpipe_plugins.data_terms.shading.plateaus import Plateaus, drawn, is_clipped, resolution
+from segpipe_plugins.data_terms.shading.optics import Optics, View, best_blur, blurred, whitening
+from segpipe_plugins.data_terms.shading.plateaus import Plateaus, drawn, is_clipped, resolution, white_noise
 from segpipe_plugins.data_terms.shading.search import Search
 
-BLURS = 0, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 1.8, 2.2, 2.7  # Sigmas, in pixels.
 OUTLYING = 16.0  # At this multiple of the mean squared error, a pixel counts half.
 OVERSHOOT = 1  # Steps of blur. Labels that allow for none show too little of it.
+CLEAR_STEP = 3.5  # Between two classes, in units of the noise.
 TURNS = 3
-ROUNDS = 5  # Of labelling and refitting, at most. They end once the blur stays the same.
+ROUNDS = 5  # Of labelling and refitting, at most.
+SETTLED = 0.03  # They end once no mean moves by this share of the least step between two.
+UNEXPLAINED = 0.4  # A blur may leave this share of the errors that go beyond white noise,
+NEARLY_WHITE = 1.5  # or errors of this multiple of its variance.
 GAINS = np.exp2(np.linspace(-1, 1, 161))  # Of the whole image, against means that are given.
 # For each pixel: what any such gain must save, and how much more for a factor of two.
 GAIN_NATS, OCTAVE_NATS = 0.2, 1.0
 MATCHED = 1000  # About so many plateaus choose that gain.
+
+
+class Fit(NamedTuple):
+    optics: Optics
+    shading: Shading  # The same classes and light, in the form that is refitted.
 
 
 class Calibration:
@@ -38,12 +47,13 @@ class Calibration:
         rng: np.random.Generator,
     ) -> None:
         self._view = partial(View.of, image, mask, layout)
-        self._blurs = BLURS if with_blur else BLURS[:1]
+        self._with_blur = with_blur
         counted = np.ones(image.shape[:-1], bool) if mask is None else mask
         counted = counted if layout.inner is None else counted & layout.inner
         self._pixels = drawn(counted, rng)
         self._values = image[*self._pixels.T].astype(float)
         self._plateaus = Plateaus.of(image, self._pixels, int(counted.sum()), rng)
+        self._white = white_noise(image, self._pixels) + resolution(self._values)
         places = layout.places(self._plateaus.pixels)
         self.search = Search(self._plateaus, places, layout.whole, with_light, rng)
         self._basis = self.search.basis.moved_to(layout.places(self._pixels))
@@ -76,29 +86,44 @@ class Calibration:
         return min(found, key=itemgetter(0))[1]
 
     def fitted(self, shading: Shading, labels: Callable[[View], Ints], free: bool) -> Optics:
-        """By labelling and refitting in turns. The means stay as they are unless they are `free`."""
+        """By labelling and refitting in turns. The means stay as they are unless they are `free`.
+
+        A blur must explain most of the errors that white noise does not. Otherwise the classes vary
+        in themselves, and undoing a blur would render that as a dither of other classes.
+        """
         field, whiten = shading.field(self._basis)[:, None], whitening(self._plateaus.noise)
         lit = shading.means[:, None] + shading.responses[:, None] * field
-        optics = self._optics(
-            shading, _errors(self._values, lit, whiten), (0,) * self._pixels.shape[1]
-        )
-        for turn in range(ROUNDS):
-            view = self._view(optics)
-            optics, shading = self._refitted(view, shading, labels(view), free, turn)
-            if turn and optics.blur == view.optics.blur:
+        errors, none = _errors(self._values, lit, whiten), (0.0,) * self._pixels.shape[1]
+        view = self._view(self._optics(shading, errors, none))
+        first = labels(view)
+        sharp = self._refitted(view, shading, first, none, free)
+        is_clear = not _hides_layers(sharp.optics)
+        if self._with_blur and any(blur := self._blur(view, first, OVERSHOOT * is_clear)):
+            soft = self._refitted(view, shading, first, blur, free)
+            soft = self._settled(soft, labels, free, with_blur=is_clear)
+            ratios = (np.linalg.solve(self._white, each.optics.covariance) for each in (sharp, soft))
+            before, after = (np.linalg.eigvals(ratio).real.max() for ratio in ratios)
+            if after < max(NEARLY_WHITE, 1 + UNEXPLAINED * (before - 1)):
+                return soft.optics
+        return self._settled(sharp, labels, free, with_blur=False).optics
+
+    def _settled(self, fit: Fit, labels: Callable[[View], Ints], free: bool, with_blur: bool) -> Fit:
+        for _ in range(ROUNDS):
+            before, view = fit.optics, self._view(fit.optics)
+            found = labels(view)
+            blur = self._blur(view, found) if with_blur else before.blur
+            fit = self._refitted(view, fit.shading, found, blur, free)
+            moves = np.linalg.norm(fit.optics.means - before.means, axis=1).max()
+            if blur == before.blur and moves <= SETTLED * pdist(before.means).min(initial=np.inf):
                 break
-        return optics
+        return fit
 
     def _refitted(
-        self, view: View, shading: Shading, labels: Ints, free: bool, turn: int
-    ) -> tuple[Optics, Shading]:
-        own = np.eye(len(shading.means), dtype=np.float32).take(labels, axis=0)
-        blur = self._blur(view, view.expected(own), turn)
-        image = np.zeros((*view.pixels.shape[:-1], own.shape[1]), np.float32)
-        image[... if view.mask is None else view.mask] = (
-            own if view.mask is not None else own.reshape(image.shape)
-        )
-        shares = blurred(image, blur)[*self._pixels.T].astype(float)
+        self, view: View, shading: Shading, labels: Ints, blur: tuple[float, ...], free: bool
+    ) -> Fit:
+        """To a label for each site, under this blur."""
+        image = view.spread(_one_hot(labels, view))
+        shares = (blurred(image, blur) if any(blur) else image)[*self._pixels.T].astype(float)
         shares /= shares.sum(axis=1, keepdims=True)
         whiten = whitening(view.optics.covariance)
         values, lift = self._values @ whiten, np.linalg.inv(whiten)
@@ -113,43 +138,31 @@ class Calibration:
             trust = 1 / (1 + squares / (OUTLYING * squares.mean() or 1))
             fit = fit.refitted(values, shares, trust, self._basis, fit.terms, free)
         shading = Shading(fit.means @ lift, fit.responses @ lift, fit.coefficients)
-        return self._optics(shading, errors() @ lift, blur), shading
+        return Fit(self._optics(shading, errors() @ lift, blur), shading)
 
-    def _optics(self, shading: Shading, errors: Floats, blur: Sequence[float]) -> Optics:
+    def _optics(self, shading: Shading, errors: Floats, blur: tuple[float, ...]) -> Optics:
         errors = errors[~is_clipped(self._values)]
         covariance = errors.T @ errors / max(len(errors), 1) + resolution(self._values)
         light = shading.light(self._basis)
-        return Optics(shading.means, shading.responses, light, covariance, tuple(blur))
+        return Optics(shading.means, shading.responses, light, covariance, blur)
 
-    def _blur(self, view: View, expected: Floats, turn: int) -> tuple[float, ...]:
-        """The sigmas at which the labels' image fits best, whatever its contrast.
+    def _blur(self, view: View, labels: Ints, overshoot: int = 0) -> tuple[float, ...]:
+        if len(view.means) == 1:
+            return view.optics.blur
+        return best_blur(view, view.expected(_one_hot(labels, view)), self._pixels, overshoot)
 
-        The rows and columns of a plane share one. The planes of a stack have their own.
-        """
-        wanted = view.pixels[*self._pixels.T].astype(float)
-        wanted -= wanted.mean(axis=0)
-        errors: dict[tuple[int, ...], float] = {}
 
-        def error(steps: tuple[int, ...]) -> float:
-            if steps not in errors:
-                found = blurred(expected, [BLURS[step] for step in steps])[*self._pixels.T].astype(
-                    float
-                )
-                found -= found.mean(axis=0)
-                errors[steps] = -(np.vdot(found, wanted) ** 2) / (np.vdot(found, found) or 1)
-            return errors[steps]
+def _hides_layers(optics: Optics) -> bool:
+    """Whether noise makes a thin layer of a middle class look like a wider blur between two others.
 
-        best = np.array([BLURS.index(sigma) for sigma in view.optics.blur])
-        moves = np.array([[1, 1, 1], [1, 0, 0], [0, 0, 1]] if len(best) == 3 else [[1, 1]])
-        for move in moves:
-            for step in move, -move:
-                while error(tuple(trial := (best + step).clip(0, len(self._blurs) - 1))) < error(
-                    tuple(best)
-                ):
-                    best = trial
-        if not turn and len(view.means) > 1:
-            best = (best + OVERSHOOT * (best > 0)).clip(max=len(self._blurs) - 1)
-        return tuple(BLURS[step] for step in best * (len(view.means) > 1))
+    Each refit of the blur would then erase more of that layer.
+    """
+    steps = pdist(optics.means @ whitening(optics.covariance))
+    return len(optics.means) > 2 and bool(steps.min() < CLEAR_STEP)
+
+
+def _one_hot(labels: Ints, view: View) -> Floats:
+    return np.eye(len(view.means), dtype=np.float32).take(labels, axis=0)
 
 
 def _errors(values: Floats, means: Floats, whiten: Floats) -> Floats:

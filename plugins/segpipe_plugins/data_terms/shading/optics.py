@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple, Self
 
 import cv2
@@ -14,9 +15,13 @@ from segpipe.jit import float32, kernel
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Light
 
+BLURS = 0.0, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 1.8, 2.2, 2.7  # Sigmas, in pixels.
+# A plane has one sigma. Either end axis of a volume may be the one across its planes.
+BLUR_MOVES = {2: [(1, 1)], 3: [(1, 1, 1), (1, 0, 0), (0, 0, 1)]}
 REACH = 3  # Gaussians are cut off at this many sigmas.
 # Under blur, a search starts as if the nearest classes were only so many times the noise apart.
 FIRST_SEPARATION = 2.0
+MOST_SEPARATION = 12.0  # It never takes them as further apart, since no blur is exactly Gaussian.
 LEAST_TEMPERATURE = 1.01  # Above 1, it tells a solver that the costs follow the neighbours.
 
 
@@ -53,6 +58,8 @@ class View:
         spans = np.vstack([optics.means - centre, optics.responses]) @ whiten
         axes = np.linalg.svd(spans, full_matrices=False)[2][: len(optics.means)]
         project = whiten @ axes.T
+        if any(optics.blur) and len(optics.means) > 1:
+            project /= max(pdist(optics.means @ project).min() / MOST_SEPARATION, 1)
         centre = centre.astype(np.float32)
         pixels = np.dot((image - centre).reshape(-1, len(centre)), project.astype(np.float32))
         pixels = pixels.reshape(*image.shape[:-1], -1)
@@ -70,6 +77,14 @@ class View:
         if self.mask is None:
             return values.reshape(self.pixels.shape)
         image = self.pixels.copy()
+        image[self.mask] = values
+        return image
+
+    def spread(self, values: Floats) -> Floats:
+        """An image of (sites, channels) values, with zeros where there is no site."""
+        if self.mask is None:
+            return values.reshape(*self.pixels.shape[:-1], -1)
+        image = np.zeros((*self.mask.shape, values.shape[1]), values.dtype)
         image[self.mask] = values
         return image
 
@@ -98,6 +113,27 @@ class View:
         factor = self.precision / math.log(4)
         _squares(restored, self.means, self.responses, field, factor, least, table)
         return table
+
+
+def best_blur(view: View, expected: Floats, pixels: Ints, overshoot: int) -> tuple[float, ...]:
+    """The sigmas under which an image fits the view's best at these pixels, whatever its contrast.
+
+    Any but 0 is then raised by `overshoot` steps.
+    """
+    wanted = view.pixels[*pixels.T].astype(float)
+
+    @cache
+    def likeness(*steps: int) -> float:
+        found = blurred(expected, [BLURS[step] for step in steps])[*pixels.T].astype(float)
+        found -= found.mean(axis=0)
+        return float(np.vdot(found, wanted) ** 2 / (np.vdot(found, found) or 1))
+
+    best, last = np.array([BLURS.index(sigma) for sigma in view.optics.blur]), len(BLURS) - 1
+    for move in BLUR_MOVES[len(best)]:
+        for step in move, np.negative(move):
+            while likeness(*(trial := (best + step).clip(0, last))) > likeness(*best):
+                best = trial
+    return tuple(BLURS[min(step + overshoot * (step > 0), last)] for step in best)
 
 
 def whitening(covariance: Floats) -> Floats:

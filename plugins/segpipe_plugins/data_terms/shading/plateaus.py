@@ -33,7 +33,7 @@ class Plateaus(NamedTuple):
     def of(cls, image: Floats, pixels: Ints, total: int, rng: np.random.Generator) -> Plateaus:
         """From (sample, axes) pixels that were drawn from so many of a (..., bands) image."""
         raw = image[*pixels.T].astype(float)
-        floor, noise = resolution(raw), _noise(image, pixels, raw)
+        floor, noise = resolution(raw), white_noise(image, pixels)
         whiten = whitening(noise + floor)
         smooth, kept_noise = _smoothed(image, pixels, raw, noise, whiten)
         values = smooth[*pixels.T].astype(float)
@@ -82,9 +82,9 @@ def _moved(image: Floats, pixels: Ints, step: Ints) -> Floats:
     return image[*(pixels + step).clip(0, np.array(image.shape[:-1]) - 1).T].astype(float)
 
 
-def _noise(image: Floats, pixels: Ints, raw: Floats) -> Floats:
+def white_noise(image: Floats, pixels: Ints) -> Floats:
     """The covariance of white noise, from mixed second differences, which straight edges lack."""
-    pixels = pixels[~is_clipped(raw)]
+    pixels = pixels[~is_clipped(image[*pixels.T])]
     first, second = np.eye(image.ndim - 1, dtype=int)[np.argsort(image.shape[:-1])[-2:]]
     if not len(pixels):
         return np.zeros((image.shape[-1],) * 2)
