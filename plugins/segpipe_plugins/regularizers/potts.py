@@ -52,7 +52,7 @@ class Potts(Regularizer):
 
     bypass: float = Field(0.0, ge=0, le=1)
     """How much more an edge costs, as a share, between two models that have a third between them.
-    More keeps thin layers of that third in noise, and leaves more rims of it where there is none."""
+    More keeps thin layers of that third in noise, but also leaves more rims of it."""
 
     def demands(self) -> set[str]:
         return super().demands() - (set() if self.bypass else {MODEL_COSTS})

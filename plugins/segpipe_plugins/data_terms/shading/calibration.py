@@ -12,7 +12,13 @@ from segpipe.arrays import Bools, Floats, Ints
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Shading
 from segpipe_plugins.data_terms.shading.optics import Optics, View, best_blur, blurred, whitening
-from segpipe_plugins.data_terms.shading.plateaus import Plateaus, drawn, is_clipped, resolution, white_noise
+from segpipe_plugins.data_terms.shading.plateaus import (
+    Plateaus,
+    drawn,
+    is_clipped,
+    resolution,
+    white_noise,
+)
 from segpipe_plugins.data_terms.shading.search import Search
 
 OUTLYING = 16.0  # At this multiple of the mean squared error, a pixel counts half.
@@ -101,13 +107,17 @@ class Calibration:
         if self._with_blur and any(blur := self._blur(view, first, OVERSHOOT * is_clear)):
             soft = self._refitted(view, shading, first, blur, free)
             soft = self._settled(soft, labels, free, with_blur=is_clear)
-            ratios = (np.linalg.solve(self._white, each.optics.covariance) for each in (sharp, soft))
+            ratios = (
+                np.linalg.solve(self._white, each.optics.covariance) for each in (sharp, soft)
+            )
             before, after = (np.linalg.eigvals(ratio).real.max() for ratio in ratios)
             if after < max(NEARLY_WHITE, 1 + UNEXPLAINED * (before - 1)):
                 return soft.optics
         return self._settled(sharp, labels, free, with_blur=False).optics
 
-    def _settled(self, fit: Fit, labels: Callable[[View], Ints], free: bool, with_blur: bool) -> Fit:
+    def _settled(
+        self, fit: Fit, labels: Callable[[View], Ints], free: bool, with_blur: bool
+    ) -> Fit:
         for _ in range(ROUNDS):
             before, view = fit.optics, self._view(fit.optics)
             found = labels(view)

@@ -32,5 +32,8 @@ class Layout(NamedTuple):
         def along(start: int, side: int, length: int) -> Floats:
             return (2 * np.arange(start, start + side) + 1) / length - 1
 
-        grids = (list(map(along, origin, self.window, self.whole, strict=True)) for origin in self.origins)
+        grids = (
+            list(map(along, origin, self.window, self.whole, strict=True))
+            for origin in self.origins
+        )
         return np.concatenate(list(map(light.on_grid, grids)), axis=-1)

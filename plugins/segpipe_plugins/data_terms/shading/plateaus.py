@@ -11,8 +11,8 @@ from segpipe_plugins.data_terms.shading.optics import blurred, taps, whitening
 DRAWN = 40_000  # Pixels that are looked at,
 KEPT = 8_000  # and kept. A class of 0.5% still has 40 of them.
 SIGMAS = 0.5, 0.7, 1.0, 1.4, 2.0  # Of the smoothing, in pixels.
-CHANCE = 1e-4  # A pixel stays as it is if noise would move it so far only this seldom,
-COMPANION = 0.6  # and if smoothing moves a neighbour by this share as far.
+SUSPECT = 0.1  # A pixel may be on a line if smoothing moves only this share of noise so far,
+CHANCE = 1e-6  # and is on one if it moves three in a row as it would move noise only this seldom.
 RESOLUTION = 0.01  # Values that differ by less than this share of their range are alike.
 LEAST_FLAT = 0.3  # At least this share of the pixels counts as flat.
 STRAY = 0.001  # The share of the values at each end that may be hot or dead pixels.
@@ -36,9 +36,7 @@ class Plateaus(NamedTuple):
         floor, noise = resolution(raw), white_noise(image, pixels)
         whiten = whitening(noise + floor)
         smooth, kept_noise = _smoothed(image, pixels, raw, noise, whiten)
-        values = smooth[*pixels.T].astype(float)
-        is_thin = _on_thin_lines(image, smooth, pixels, whiten)
-        values[is_thin] = raw[is_thin]
+        values = _with_lines(image, smooth, pixels, whiten)
         noise = noise * kept_noise + floor
         passing, roughness = _slopes(smooth, pixels, whitening(noise))
         flat = np.flatnonzero(passing <= max(1, np.quantile(passing, LEAST_FLAT)))
@@ -78,8 +76,9 @@ def is_clipped(values: Floats) -> Bools:
     return np.asarray(((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=1))
 
 
-def _moved(image: Floats, pixels: Ints, step: Ints) -> Floats:
-    return image[*(pixels + step).clip(0, np.array(image.shape[:-1]) - 1).T].astype(float)
+def _at(image: Floats, pixels: Ints) -> Floats:
+    """Beyond the image, the nearest pixel's values."""
+    return image[*pixels.clip(0, np.array(image.shape[:-1]) - 1).T].astype(float)
 
 
 def white_noise(image: Floats, pixels: Ints) -> Floats:
@@ -89,7 +88,7 @@ def white_noise(image: Floats, pixels: Ints) -> Floats:
     if not len(pixels):
         return np.zeros((image.shape[-1],) * 2)
     corners = (1, 0 * first), (-1, first), (-1, second), (1, first + second)
-    twists = np.sum([sign / 2 * _moved(image, pixels, step) for sign, step in corners], axis=0)
+    twists = np.sum([sign / 2 * _at(image, pixels + step) for sign, step in corners], axis=0)
     limits = 3 * np.median(abs(twists), axis=0) / MEDIAN_DEVIATION
     twists = twists.clip(-limits, limits)
     return twists.T @ twists / len(twists)
@@ -98,7 +97,7 @@ def white_noise(image: Floats, pixels: Ints) -> Floats:
 def _smoothed(
     image: Floats, pixels: Ints, raw: Floats, noise: Floats, whiten: Floats
 ) -> tuple[Floats, float]:
-    """The image at the scale with the least error by Stein's estimate, and the noise's share left."""
+    """The image at the scale that Stein's estimate favours, and the noise's share in it."""
     variance, long = np.trace(whiten.T @ noise @ whiten), np.array(image.shape[:-1]) > 1
     best, least, kept = image, 2 * variance, 1.0
     for sigma in SIGMAS:
@@ -111,22 +110,24 @@ def _smoothed(
     return best, kept
 
 
-def _on_thin_lines(image: Floats, smooth: Floats, pixels: Ints, whiten: Floats) -> Bools:
-    """Which pixels the smoothing has moved further than noise explains, and a neighbour with them."""
+def _with_lines(image: Floats, smooth: Floats, pixels: Ints, whiten: Floats) -> Floats:
+    """The smoothed values, except on thin lines and beside sharp steps.
 
-    def moves(some: Ints, step: Ints) -> Floats:
-        return (_moved(image, some, step) - _moved(smooth, some, step)) @ whiten
-
-    own = moves(pixels, np.zeros(1, int))
-    squares = np.square(own).sum(axis=1)
-    bands, usual = len(whiten), np.median(squares)
-    is_thin = squares > usual * chi2.isf(CHANCE, bands) / chi2.median(bands)
-    steps = (np.array(step) - 1 for step in np.ndindex((3,) * pixels.shape[1]))
-    shared = [
-        (moves(pixels[is_thin], step) * own[is_thin]).sum(axis=1) for step in steps if step.any()
-    ]
-    is_thin[is_thin] = np.max(shared, axis=0) > COMPANION * squares[is_thin]
-    return is_thin
+    There the smoothing moves three pixels in a row further than noise explains, so their mean
+    takes its place.
+    """
+    values = smooth[*pixels.T].astype(float)
+    squares = np.square((image[*pixels.T] - values) @ whiten).sum(axis=1)
+    usual, bands = np.median(squares) / chi2.median(len(whiten)), len(whiten)
+    moved = np.flatnonzero(squares > usual * chi2.isf(SUSPECT, bands))
+    furthest = np.full(len(moved), usual / 3 * chi2.isf(CHANCE, bands))
+    for step in np.array(list(np.ndindex((3,) * pixels.shape[1])))[: 3 ** pixels.shape[1] // 2] - 1:
+        row = [pixels[moved] + way * step for way in (-1, 0, 1)]
+        raw, even = (np.array([_at(each, part) for part in row]) for each in (image, smooth))
+        squares = np.square(np.median(raw - even, axis=0) @ whiten).sum(axis=1)
+        values[moved[squares > furthest]] = raw.mean(axis=0)[squares > furthest]
+        furthest = np.maximum(furthest, squares)
+    return values
 
 
 def _slopes(image: Floats, pixels: Ints, whiten: Floats) -> tuple[Floats, Floats]:
@@ -137,8 +138,8 @@ def _slopes(image: Floats, pixels: Ints, whiten: Floats) -> tuple[Floats, Floats
     own = image[*pixels.T].astype(float)
     passing, roughness = np.zeros((2, len(pixels)))
     for step in np.eye(image.ndim - 1, dtype=int):
-        before = (own - _moved(image, pixels, -step)) @ whiten
-        after = (_moved(image, pixels, step) - own) @ whiten
+        before = (own - _at(image, pixels - step)) @ whiten
+        after = (_at(image, pixels + step) - own) @ whiten
         across = before + after
         along = [np.einsum("sb,sb->s", part, across) for part in (before, after)]
         least = np.minimum(*along).clip(0) / np.linalg.norm(across, axis=1).clip(1e-9)

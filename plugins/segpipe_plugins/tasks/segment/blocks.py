@@ -91,7 +91,9 @@ class Source:
         picture = Picture(np.concatenate(values, axis=-2), axes=f"{axes}C", last_channel="band")
         reading = Reading(range=self.reading.range, spacing=spacings[0])
         scene = reading.scene(picture, Picture(np.concatenate(masks, axis=-1), axes=axes))
-        return scene, Layout(self.image.shape, shape, np.array(origins), np.concatenate(inner, axis=-1))
+        return scene, Layout(
+            self.image.shape, shape, np.array(origins), np.concatenate(inner, axis=-1)
+        )
 
     def _filled(
         self, windows: Iterator[Block], shape: tuple[int, ...], margin: int
@@ -178,7 +180,7 @@ def _energy(scene: Scene, pipeline: Pipeline) -> Energy:
 
 
 def _costs_within(energy: Energy, models: list[Model], labels: Ints, core: Bools) -> Floats:
-    """Of these sites' data, and of the edges that start at them. Each cut edge counts at one end."""
+    """Of these sites' data and of their edges. Each cut edge counts at one of its ends."""
     costs = np.take_along_axis(Classes(energy.term).class_costs(models), labels[:, None], axis=1)
     graph = energy.graph
     weights = graph.weights * core.repeat(np.diff(graph.first))[:, None]

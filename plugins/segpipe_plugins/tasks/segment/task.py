@@ -78,7 +78,8 @@ class Segment(Task):
     """The number of classes, for the `classes` preset. By default the label cost chooses it."""
     models: FileOrArray | tuple[float | tuple[float, ...], ...] | None = None
     """Classes that are known, for the `classes` preset: an earlier run's models.json, or a mean for
-    each label in the file's units, as in [40, 120, 200]. Only the light, blur and noise are fitted."""
+    each label in the file's units, as in [40, 120, 200]. Light, blur and noise are still
+    fitted."""
 
     @field_validator("range")
     @classmethod
