@@ -10,8 +10,11 @@ from segpipe import DataTerm, SegpipeError, Sites
 from segpipe.arrays import Bools, Floats
 from segpipe_plugins.data_terms.shading.calibration import Calibration
 from segpipe_plugins.data_terms.shading.classes import Labelling, Request
+from segpipe_plugins.data_terms.shading.distances import (
+    whitening,
+)
 from segpipe_plugins.data_terms.shading.layout import Layout
-from segpipe_plugins.data_terms.shading.optics import Optics, View, whitening
+from segpipe_plugins.data_terms.shading.optics import Optics, View
 from segpipe_plugins.data_terms.shading.plateaus import resolution
 from segpipe_plugins.data_terms.shading.pooling import Sample
 

@@ -6,12 +6,17 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
 from segpipe.arrays import Bools, Floats, Ints
+from segpipe_plugins.data_terms.shading.distances import (
+    nearest,
+    separation,
+    squared_distances,
+    whitening,
+)
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Shading
-from segpipe_plugins.data_terms.shading.optics import Optics, View, best_blur, blurred, whitening
+from segpipe_plugins.data_terms.shading.optics import Optics, View, best_blur, blurred
 from segpipe_plugins.data_terms.shading.plateaus import (
     Plateaus,
     drawn,
@@ -24,13 +29,13 @@ from segpipe_plugins.data_terms.shading.search import Search
 OUTLYING = 16.0  # At this multiple of the mean squared error, a pixel counts half.
 OVERSHOOT = 1  # Steps of blur. Labels that allow for none show too little of it.
 CLEAR_STEP = 3.5  # Between two classes, in units of the noise.
-TURNS = 3
+TURNS = 3  # Of least squares in each refit.
 ROUNDS = 5  # Of labelling and refitting, at most.
 SETTLED = 0.03  # They end once no mean moves by this share of the least step between two.
 UNEXPLAINED = 0.4  # A blur may leave this share of the errors that go beyond white noise,
 NEARLY_WHITE = 1.5  # or errors of this multiple of its variance.
 GAINS = np.exp2(np.linspace(-1, 1, 161))  # Of the whole image, against means that are given.
-# For each pixel: what any such gain must save, and how much more for a factor of two.
+# For each pixel: what it costs to assume such a gain, or fewer classes; and each factor of two.
 GAIN_NATS, OCTAVE_NATS = 0.2, 1.0
 MATCHED = 1000  # About so many plateaus choose that gain.
 
@@ -83,12 +88,13 @@ class Calibration:
         whiten = whitening(errors.T @ errors / len(errors) + self._plateaus.noise)
         for own, values in zip(map(search.in_bands, owns), evened, strict=True):
             values, white = values[:: 1 + len(values) // MATCHED] @ whiten, means @ whiten
-            squares = [cdist(values, gain * white, "sqeuclidean").min(axis=1) for gain in GAINS]
+            squares = [squared_distances(values, gain * white).min(axis=0) for gain in GAINS]
             nats = np.log1p(np.array(squares) / 4).mean(axis=1)
             nats += GAIN_NATS * (GAINS != 1) + OCTAVE_NATS * abs(np.log2(GAINS))
             lit = means * GAINS[nats.argmin()]
-            nearest = cdist(lit @ whiten, own.means @ whiten).argmin(axis=1)
-            found.append((nats.min(), Shading(lit, own.responses[nearest], own.coefficients)))
+            responses = own.responses[nearest(lit @ whiten, own.means @ whiten)]
+            bias = GAIN_NATS * (len(own.means) < len(means))
+            found.append((nats.min() + bias, Shading(lit, responses, own.coefficients)))
         return min(found, key=itemgetter(0))[1]
 
     def fitted(self, shading: Shading, labels: Callable[[View], Ints], free: bool) -> Optics:
@@ -124,7 +130,7 @@ class Calibration:
             blur = self._blur(view, found) if with_blur else before.blur
             fit = self._refitted(view, fit.shading, found, blur, free)
             moves = np.linalg.norm(fit.optics.means - before.means, axis=1).max()
-            if blur == before.blur and moves <= SETTLED * pdist(before.means).min(initial=np.inf):
+            if blur == before.blur and moves <= SETTLED * (separation(before.means) or np.inf):
                 break
         return fit
 
@@ -165,10 +171,10 @@ class Calibration:
 def _hides_layers(optics: Optics) -> bool:
     """Whether noise makes a thin layer of a middle class look like a wider blur between two others.
 
-    Each refit of the blur would then erase more of that layer.
+    Each refit of the blur could then erase more of that layer.
     """
-    steps = pdist(optics.means @ whitening(optics.covariance))
-    return len(optics.means) > 2 and bool(steps.min() < CLEAR_STEP)
+    white = optics.means @ whitening(optics.covariance)
+    return len(white) > 2 and separation(white) < CLEAR_STEP
 
 
 def _one_hot(labels: Ints, view: View) -> Floats:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.data_terms.shading.light import Basis, Shading
@@ -75,7 +74,8 @@ class Description:
 
         Classes that vary from place to place in themselves, as tissues do, also vary across the
         whole image. The signs are errors that partners share, and classes that do not follow the
-        field together. Light is then believed only where it explains far more.
+        field together. Light is then believed only where it explains far more. Two classes are
+        exempt, as they lie so far apart that such a field changes few labels.
         """
         alike = labels == labels[self.partners]
         own, other = errors[alike], errors[self.partners[alike]]
@@ -83,19 +83,22 @@ class Description:
         texture = max(0, (2 * (own * other).sum(axis=1) / scales).sum() / max(len(own), 1))
         if len(shading.means) == 1:
             return float(min(TEXTURE_BITS * texture, MOST_TEXTURE_BITS))
-        if not (response := np.linalg.norm(shading.responses, axis=1).max()):
+        response = np.linalg.norm(shading.responses, axis=1).max()
+        if len(shading.means) == 2 or not response:
             return 0.0
         field = shading.field(self._basis)
         for members in (labels == label for label in np.unique(labels)):
             centred = field[members] - field[members].mean()
             slope = np.linalg.norm(centred @ errors[members]) / (centred @ centred or 1)
             texture += members.mean() * slope / response / 2
-        detail = min(shading.terms / self._basis.terms(TEXTURE_DEGREE), 1)
+        detail = min(shading.terms / self._basis.terms(TEXTURE_DEGREE), 1) ** 0.5
         return float(detail * min(TEXTURE_BITS * texture, MOST_TEXTURE_BITS))
 
 
 def _partners(pixels: Floats, rng: np.random.Generator) -> Ints:
     """For each of these places, another that is about `LAG` away."""
+    from scipy.spatial import KDTree
+
     ways = rng.normal(size=pixels.shape)
     ways *= LAG / np.linalg.norm(ways, axis=1, keepdims=True)
     first, second = KDTree(pixels).query(pixels + ways, 2)[1].T.clip(max=len(pixels) - 1)

@@ -8,10 +8,13 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from segpipe.arrays import Array, Bools, Floats, Ints
 from segpipe.jit import float32, kernel
+from segpipe_plugins.data_terms.shading.distances import (
+    separation,
+    whitening,
+)
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Light
 
@@ -58,8 +61,8 @@ class View:
         spans = np.vstack([optics.means - centre, optics.responses]) @ whiten
         axes = np.linalg.svd(spans, full_matrices=False)[2][: len(optics.means)]
         project = whiten @ axes.T
-        if any(optics.blur) and len(optics.means) > 1:
-            project /= max(pdist(optics.means @ project).min() / MOST_SEPARATION, 1)
+        if any(optics.blur):
+            project /= max(separation(optics.means @ project) / MOST_SEPARATION, 1)
         centre = centre.astype(np.float32)
         pixels = np.dot((image - centre).reshape(-1, len(centre)), project.astype(np.float32))
         pixels = pixels.reshape(*image.shape[:-1], -1)
@@ -101,9 +104,9 @@ class View:
 
     def temperature(self) -> float:
         """A rim of blended pixels fits a middle class so well that a cold search would keep it."""
-        if not any(self.optics.blur) or len(self.means) == 1:
+        if not any(self.optics.blur):
             return 1.0
-        return float(max(pdist(self.means).min() / FIRST_SEPARATION, LEAST_TEMPERATURE) ** 2)
+        return float(max(separation(self.means) / FIRST_SEPARATION, LEAST_TEMPERATURE) ** 2)
 
     def costs(self, sites: Ints | slice = slice(None)) -> Floats:
         """(sites, classes), in bits."""
@@ -134,11 +137,6 @@ def best_blur(view: View, expected: Floats, pixels: Ints, overshoot: int) -> tup
             while likeness(*(trial := (best + step).clip(0, last))) > likeness(*best):
                 best = trial
     return tuple(BLURS[min(step + overshoot * (step > 0), last)] for step in best)
-
-
-def whitening(covariance: Floats) -> Floats:
-    """The matrix that gives rows of this covariance a unit one."""
-    return np.linalg.inv(np.linalg.cholesky(covariance)).T
 
 
 def taps(sigma: float) -> Floats:

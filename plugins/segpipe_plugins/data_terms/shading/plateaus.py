@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import chi2
 
 from segpipe.arrays import Bools, Floats, Ints
-from segpipe_plugins.data_terms.shading.optics import blurred, taps, whitening
+from segpipe_plugins.data_terms.shading.distances import (
+    whitening,
+)
+from segpipe_plugins.data_terms.shading.optics import blurred, taps
 
 DRAWN = 40_000  # Pixels that are looked at,
 KEPT = 8_000  # and kept. A class of 0.5% still has 40 of them.
@@ -116,11 +118,13 @@ def _with_lines(image: Floats, smooth: Floats, pixels: Ints, whiten: Floats) -> 
     There the smoothing moves three pixels in a row further than noise explains, so their mean
     takes its place.
     """
+    from scipy.special import chdtri  # The chi-square value that is exceeded so often.
+
     values = smooth[*pixels.T].astype(float)
     squares = np.square((image[*pixels.T] - values) @ whiten).sum(axis=1)
-    usual, bands = np.median(squares) / chi2.median(len(whiten)), len(whiten)
-    moved = np.flatnonzero(squares > usual * chi2.isf(SUSPECT, bands))
-    furthest = np.full(len(moved), usual / 3 * chi2.isf(CHANCE, bands))
+    usual, bands = np.median(squares) / chdtri(len(whiten), 0.5), len(whiten)
+    moved = np.flatnonzero(squares > usual * chdtri(bands, SUSPECT))
+    furthest = np.full(len(moved), usual / 3 * chdtri(bands, CHANCE))
     for step in np.array(list(np.ndindex((3,) * pixels.shape[1])))[: 3 ** pixels.shape[1] // 2] - 1:
         row = [pixels[moved] + way * step for way in (-1, 0, 1)]
         raw, even = (np.array([_at(each, part) for part in row]) for each in (image, smooth))

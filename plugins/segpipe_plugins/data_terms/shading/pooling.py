@@ -5,11 +5,14 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
 from segpipe import SegpipeError
 from segpipe.arrays import Floats
-from segpipe_plugins.data_terms.shading.optics import whitening
+from segpipe_plugins.data_terms.shading.distances import (
+    least_step,
+    nearest,
+    whitening,
+)
 from segpipe_plugins.data_terms.shading.plateaus import Plateaus, resolution
 from segpipe_plugins.data_terms.shading.search import Search
 
@@ -44,8 +47,7 @@ class Pool:
             )
         self._parts.append(plateaus.part(rng.permutation(len(plateaus.values))[: self._each]))
         if len(own) > 1:
-            first, second = np.transpose(np.triu_indices(len(own), 1))[pdist(own).argmin()]
-            self._steps.append(own[first] - own[second])
+            self._steps.append(least_step(own))
 
     def means(
         self,
@@ -63,9 +65,7 @@ class Pool:
         search = Search(pooled, rng.uniform(-1, 1, (len(pooled.values), 2)), (1, 1), False, rng)
         means = search.own_classes(count, self._most, label_bits).means
         whiten = whitening(pooled.noise)
-        labels = [
-            cdist(each.values @ whiten, means @ whiten).argmin(axis=1) for each in self._parts
-        ]
+        labels = [nearest(each.values @ whiten, means @ whiten) for each in self._parts]
         shares = np.array([np.bincount(own, minlength=len(means)) / len(own) for own in labels])
         fitted, result = cache(lambda image: refitted(image, means)), means.copy()
         for label, image in enumerate(shares.argmax(axis=0).tolist()):

@@ -12,6 +12,10 @@ import numpy as np
 
 from segpipe.arrays import Floats
 from segpipe_plugins.data_terms.shading.description import Candidate, Description
+from segpipe_plugins.data_terms.shading.distances import (
+    nearest,
+    squared_distances,
+)
 from segpipe_plugins.data_terms.shading.light import Basis, Shading
 from segpipe_plugins.data_terms.shading.plateaus import Plateaus
 
@@ -116,7 +120,9 @@ class Search:
             yield self._polished(self._split(start, count), start.terms)
         # A rare class is far from the others, but adds too little to the errors for k-means.
         values = self._evened(last)
-        far = np.argsort(_distances(values, last.means).min(axis=0))[-1 - int(RARE * len(values))]
+        far = np.argsort(squared_distances(values, last.means).min(axis=0))[
+            -1 - int(RARE * len(values))
+        ]
         yield self._polished(_with_means(last, np.vstack([last.means, values[far]])), last.terms)
 
     def _split(self, shading: Shading, count: int) -> Shading:
@@ -163,13 +169,8 @@ class Search:
 
 def _with_means(shading: Shading, means: Floats) -> Shading:
     """Other classes, each of which responds to the light as the nearest of these does."""
-    responses = shading.responses[_distances(means, shading.means).argmin(axis=0)]
+    responses = shading.responses[nearest(means, shading.means)]
     return Shading(means, responses, shading.coefficients)
-
-
-def _distances(values: Floats, means: Floats) -> Floats:
-    """(means, values), squared."""
-    return np.asarray(np.square(values.T - means[..., None]).sum(axis=1))
 
 
 def _k_means(values: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -178,11 +179,11 @@ def _k_means(values: Floats, count: int, rng: np.random.Generator) -> Floats:
     for _ in range(SEEDINGS):
         means = values[rng.integers(len(values), size=1)]
         while len(means) < count:
-            odds = _distances(values, means).min(axis=0) + 1e-9
+            odds = squared_distances(values, means).min(axis=0) + 1e-9
             means = np.vstack([means, values[rng.choice(len(values), p=odds / odds.sum())]])
         for _ in range(TURNS // 2):
-            shares = _distances(values, means).argmin(axis=0) == np.arange(count)[:, None]
+            shares = nearest(values, means) == np.arange(count)[:, None]
             sizes = shares.sum(axis=1, keepdims=True)
             means = np.where(sizes, shares @ values / sizes.clip(1), means)
-        runs.append((_distances(values, means).min(axis=0).sum(), means))
+        runs.append((squared_distances(values, means).min(axis=0).sum(), means))
     return min(runs, key=lambda run: run[0])[1]
