@@ -62,7 +62,7 @@ class Potts(Regularizer):
         squares = np.square(centres[:, None] - centres).sum(axis=2)
         # A third lies between two if it is within the ball that has them for its diameter.
         is_bypass = (squares[:, None] + squares < squares[..., None]).any(axis=2)
-        return 1 - np.eye(len(models)) + self.bypass * is_bypass
+        return np.asarray(1 - np.eye(len(models)) + self.bypass * is_bypass)
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:

@@ -102,7 +102,7 @@ def _partners(pixels: Floats, rng: np.random.Generator) -> Ints:
     ways = rng.normal(size=pixels.shape)
     ways *= LAG / np.linalg.norm(ways, axis=1, keepdims=True)
     first, second = KDTree(pixels).query(pixels + ways, 2)[1].T.clip(max=len(pixels) - 1)
-    return np.where(first == np.arange(len(pixels)), second, first)
+    return np.asarray(np.where(first == np.arange(len(pixels)), second, first))
 
 
 def _entropy(counts: Ints) -> float:

@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     def places(self, pixels: Ints) -> Floats:
         """Places from -1 to 1 in the image, for (sample, axes) pixels of the array."""
         origins = self.origins[pixels[:, -1] // self.window[-1]]
-        return (2 * (origins + pixels % self.window) + 1) / np.array(self.whole) - 1
+        return np.asarray((2 * (origins + pixels % self.window) + 1) / np.array(self.whole) - 1)
 
     def field(self, light: Light) -> Floats:
         """The light's value at each pixel of the array."""

@@ -78,7 +78,9 @@ class Shading(NamedTuple):
         return len(self.coefficients) - 1
 
     def field(self, basis: Basis) -> Floats:
-        return self.coefficients[0] + basis.columns[:, : self.terms] @ self.coefficients[1:]
+        return np.asarray(
+            self.coefficients[0] + basis.columns[:, : self.terms] @ self.coefficients[1:]
+        )
 
     def light(self, basis: Basis) -> Light:
         powers = basis.powers[: self.terms]

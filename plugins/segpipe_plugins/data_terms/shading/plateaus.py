@@ -41,7 +41,7 @@ class Plateaus(NamedTuple):
         values = _with_lines(image, smooth, pixels, whiten)
         noise = noise * kept_noise + floor
         passing, roughness = _slopes(smooth, pixels, whitening(noise))
-        flat = np.flatnonzero(passing <= max(1, np.quantile(passing, LEAST_FLAT)))
+        flat = np.flatnonzero(passing <= np.quantile(passing, LEAST_FLAT).clip(1))
         flat = np.sort(rng.permutation(flat)[:KEPT])
         independent = min(len(flat), max(total * kept_noise, 2))
         return cls(values[flat], pixels[flat], roughness[flat], noise, independent)
@@ -80,7 +80,7 @@ def is_clipped(values: Floats) -> Bools:
 
 def _at(image: Floats, pixels: Ints) -> Floats:
     """Beyond the image, the nearest pixel's values."""
-    return image[*pixels.clip(0, np.array(image.shape[:-1]) - 1).T].astype(float)
+    return np.asarray(image[*pixels.clip(0, np.array(image.shape[:-1]) - 1).T].astype(float))
 
 
 def white_noise(image: Floats, pixels: Ints) -> Floats:
@@ -93,7 +93,7 @@ def white_noise(image: Floats, pixels: Ints) -> Floats:
     twists = np.sum([sign / 2 * _at(image, pixels + step) for sign, step in corners], axis=0)
     limits = 3 * np.median(abs(twists), axis=0) / MEDIAN_DEVIATION
     twists = twists.clip(-limits, limits)
-    return twists.T @ twists / len(twists)
+    return np.asarray(twists.T @ twists / len(twists))
 
 
 def _smoothed(
@@ -103,7 +103,7 @@ def _smoothed(
     variance, long = np.trace(whiten.T @ noise @ whiten), np.array(image.shape[:-1]) > 1
     best, least, kept = image, 2 * variance, 1.0
     for sigma in SIGMAS:
-        smooth, weights = blurred(image, sigma * long), taps(sigma)
+        smooth, weights = blurred(image, (sigma * long).tolist()), taps(sigma)
         error = np.square((smooth[*pixels.T] - raw) @ whiten).sum(axis=1).mean()
         error += 2 * variance * weights.max() ** long.sum()
         if error >= least:
@@ -131,7 +131,7 @@ def _with_lines(image: Floats, smooth: Floats, pixels: Ints, whiten: Floats) -> 
         squares = np.square(np.median(raw - even, axis=0) @ whiten).sum(axis=1)
         values[moved[squares > furthest]] = raw.mean(axis=0)[squares > furthest]
         furthest = np.maximum(furthest, squares)
-    return values
+    return np.asarray(values)
 
 
 def _slopes(image: Floats, pixels: Ints, whiten: Floats) -> tuple[Floats, Floats]:
