@@ -13,7 +13,7 @@ def light(shape, kind, depth, rng):
     """A smooth gain that runs from 1 - depth to 1."""
     axes = np.meshgrid(*(np.linspace(-1, 1, n) for n in shape), indexing="ij", sparse=True)
     direction = rng.normal(size=len(shape))
-    along = sum(map(np.multiply, axes, direction / np.linalg.norm(direction)))
+    along = sum(map(np.multiply, axes, direction / np.linalg.norm(direction), strict=True))
     squared = sum((axis - rng.uniform(-0.5, 0.5)) ** 2 for axis in axes)
     values = {
         "ramp": along,

@@ -4,7 +4,16 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from pydantic import PositiveInt
 
-from segpipe import EDGE_WEIGHTS, LABEL_COSTS, MODEL_COSTS, Energy, Model, Solution, Solver
+from segpipe import (
+    EDGE_WEIGHTS,
+    LABEL_COSTS,
+    MODEL_COSTS,
+    Energy,
+    EnergyParts,
+    Model,
+    Solution,
+    Solver,
+)
 from segpipe.arrays import Floats, Ints
 from segpipe.jit import float32, inline, kernel
 from segpipe_plugins.data_terms.shading.classes import Classes, label_bits
@@ -67,7 +76,7 @@ class Classify(Solver):
 
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         found: list[Solution] = []
-        history = []
+        history: list[EnergyParts] = []
 
         def labelling(models: list[Model]) -> Ints:
             energy.progress(min(len(history) / USUAL_LABELLINGS, 1))

@@ -147,7 +147,7 @@ class Calibration:
 
         def errors() -> Floats:
             light = fit.field(self._basis)[:, None] * (shares @ fit.responses)
-            return values - shares @ fit.means - light
+            return np.asarray(values - shares @ fit.means - light)
 
         for _ in range(TURNS):
             squares = np.square(errors()).sum(axis=1)

@@ -1,7 +1,7 @@
 """What the `classify` solver and the `segment` task ask of a data term that has classes."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from segpipe_plugins.data_terms.shading.pooling import Sample
 Labelling = Callable[[list[Model]], Ints]  # Gives a label for each site under these models.
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Request:
     """What is known of the classes beforehand."""
 
     count: int | None = None

@@ -139,10 +139,10 @@ def _crowding(labels: Ints, rivals: Ints, errors: Floats, to_rival: Floats) -> f
     along = np.einsum("sb,sb->s", errors, to_rival) / lengths.clip(1e-9)
     for first, second in itertools.combinations(np.flatnonzero(sizes), 2):
         between = (labels == first) & (rivals == second) | (labels == second) & (rivals == first)
-        if valley := np.count_nonzero(between & (along > 0.5 - WINDOW)):
+        if valley := int(np.count_nonzero(between & (along > 0.5 - WINDOW))):
             way = np.where(labels[between, None] == first, 1, -1) * to_rival[between]
             way = way.mean(axis=0)
             at_mean = abs(errors @ way) < WINDOW * (way @ way)
-            peak = np.bincount(labels[at_mean], minlength=len(sizes))[[first, second]].min()
+            peak = int(np.bincount(labels[at_mean], minlength=len(sizes))[[first, second]].min())
             bits += VALLEY_BITS * sizes[[first, second]].min() * min(valley / max(peak, 1), 1) ** 2
     return bits

@@ -93,9 +93,8 @@ class Shading(NamedTuple):
         if gain := np.vdot(spread, self.responses) / (np.vdot(spread, spread) or 1):
             dimmest = (LEAST_CONTRAST - 1) / gain
             low, high = (max(low, dimmest), high) if gain > 0 else (low, min(high, dimmest))
-        return Light(
-            series, (max(field.min(), low), min(field.max(), high)), (float(low), float(high))
-        )
+        span = float(max(field.min(), low)), float(min(field.max(), high))
+        return Light(series, span, (float(low), float(high)))
 
     def refitted(
         self, values: Floats, shares: Floats, trust: Floats, basis: Basis, terms: int, free: bool

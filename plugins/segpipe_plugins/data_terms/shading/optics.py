@@ -20,7 +20,7 @@ from segpipe_plugins.data_terms.shading.light import Light
 
 BLURS = 0.0, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 1.8, 2.2, 2.7  # Sigmas, in pixels.
 # A plane has one sigma. Either end axis of a volume may be the one across its planes.
-BLUR_MOVES = {2: [(1, 1)], 3: [(1, 1, 1), (1, 0, 0), (0, 0, 1)]}
+BLUR_MOVES = {2: np.array([[1, 1]]), 3: np.array([[1, 1, 1], [1, 0, 0], [0, 0, 1]])}
 REACH = 3  # Gaussians are cut off at this many sigmas.
 # Under blur, a search starts as if the nearest classes were only so many times the noise apart.
 FIRST_SEPARATION = 2.0
@@ -133,7 +133,7 @@ def best_blur(view: View, expected: Floats, pixels: Ints, overshoot: int) -> tup
 
     best, last = np.array([BLURS.index(sigma) for sigma in view.optics.blur]), len(BLURS) - 1
     for move in BLUR_MOVES[len(best)]:
-        for step in move, np.negative(move):
+        for step in move, -move:
             while likeness(*(trial := (best + step).clip(0, last))) > likeness(*best):
                 best = trial
     return tuple(BLURS[min(step + overshoot * (step > 0), last)] for step in best)
@@ -142,7 +142,7 @@ def best_blur(view: View, expected: Floats, pixels: Ints, overshoot: int) -> tup
 def taps(sigma: float) -> Floats:
     """A Gaussian kernel along one axis."""
     size = 2 * round(REACH * sigma) + 1
-    return np.asarray(cv2.getGaussianKernel(size, sigma, cv2.CV_32F)).ravel()
+    return np.asarray(cv2.getGaussianKernel(size, sigma, cv2.CV_32F), np.float32).ravel()
 
 
 def blurred(image: Floats, sigmas: Sequence[float]) -> Floats:

@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
     def scene(self, picture: Picture, mask: Picture | None = None) -> Scene:
         picture = picture.with_alpha(self.alpha).with_spacing(self.spacing, self.unit)
-        scene = Scene.of(picture, self.channel_axis, self.range, mask and mask.pixels)
+        scene = Scene.of(picture, self.channel_axis, self.range, mask.pixels if mask else None)
         if self.spacing and not scene.spacing:
             raise SegpipeError(
                 f"`spacing` needs a number for each axis of {scene.image.shape[:-1]}"
@@ -71,7 +71,7 @@ class Source:
             scene = self.reading.scene(block.picture, block.layers.get("mask"))
         else:
             scene, layout = self._windows(pipeline.rng())
-            request = request._replace(layout=layout)
+            request = replace(request, layout=layout)
         return _energy(scene, asking(pipeline, request)), scene
 
     def _windows(self, rng: np.random.Generator) -> tuple[Scene, Layout]:
@@ -139,7 +139,7 @@ class Labeller:
 
     def __call__(self, block: Block) -> tuple[Ints, Floats]:
         """Its counts are the core's pixels by label from 0, its data cost and its smoothness."""
-        labels, costs = np.zeros(block.picture.shape, np.uint8), np.zeros(2)
+        labels, costs = np.zeros(block.picture.shape, np.uint8), (0.0, 0.0)
         if scene := _scene_of(block, self.reading):
             layout = Layout(block.whole, labels.shape, np.array([block.origin]))
             pipeline = asking(self.pipeline, Request(layout=layout, fitted=self.models))
@@ -164,7 +164,8 @@ class Labeller:
 
     def totals(self, counts: Floats) -> tuple[Ints, EnergyParts]:
         """Each class's pixels and the whole image's energy, from the sum of the blocks' counts."""
-        return counts[1:-2].astype(int), EnergyParts(*counts[-2:].tolist(), self.label_cost)
+        data, smoothness = counts[-2:].tolist()
+        return counts[1:-2].astype(int), EnergyParts(data, smoothness, self.label_cost)
 
 
 def _scene_of(block: Block, reading: Reading) -> Scene | None:
@@ -179,11 +180,13 @@ def _energy(scene: Scene, pipeline: Pipeline) -> Energy:
     return pipeline.energy(sites)
 
 
-def _costs_within(energy: Energy, models: list[Model], labels: Ints, core: Bools) -> Floats:
+def _costs_within(
+    energy: Energy, models: list[Model], labels: Ints, core: Bools
+) -> tuple[float, float]:
     """Of these sites' data and of their edges. Each cut edge counts at one of its ends."""
     costs = np.take_along_axis(Classes(energy.term).class_costs(models), labels[:, None], axis=1)
     graph = energy.graph
     weights = graph.weights * core.repeat(np.diff(graph.first))[:, None]
     within = replace(energy, graph=graph._replace(weights=weights))
     parts = within.evaluate(models, labels, costs[core].sum(dtype=float))
-    return np.array([parts.data, parts.smoothness])
+    return parts.data, parts.smoothness
