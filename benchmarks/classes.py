@@ -33,30 +33,33 @@ SAMPLE = Path(__file__).parents[1] / "sample_images/microscopy/phases.tif"
 
 
 def peers(image, truth):
-    """The least error of multi-Otsu and of Sauvola, each after the smoothing that suits it."""
-    otsu, sauvola, count = [], [1.0], truth.max()
+    """The least errors of smoothing with multi-Otsu, of Sauvola, and of smoothing with Sauvola."""
+    otsu, sauvola, count = [], [], truth.max()
     for sigma in SIGMAS:
-        smooth = gaussian_filter(image.astype(np.float32), sigma)
+        smooth, errors = gaussian_filter(image.astype(np.float32), sigma), [1.0]
         levels = threshold_multiotsu(smooth[truth > 0], count, 256 if count < 4 else 128)
         otsu.append(error(1 + np.digitize(smooth, levels), truth))
         for window in WINDOWS if count == image.ndim == 2 and sigma <= 1 else ():
-            for k in SAUVOLA_KS:
-                level = threshold_sauvola(smooth, window, k, r=128)
-                sauvola.append(error(1 + (smooth > level), truth))
-    return min(otsu), min(sauvola)
+            levels = (threshold_sauvola(smooth, window, k, r=128) for k in SAUVOLA_KS)
+            errors += [error(1 + (smooth > level), truth) for level in levels]
+        sauvola.append(min(errors))
+    return min(otsu), sauvola[0], min(sauvola)
 
 
 def compare(name, scenes):
-    """Each image's peer is the better one, with its settings tuned on that image's truth."""
-    ours, theirs, counts = [], [], []
+    """The peers' settings are tuned on each image's truth."""
+    errors, counts = [], []
     for image, truth in scenes:
         options = {"channel_axis": None, "mask": truth > 0}
-        labels = segpipe.segment(image, "classes", classes=truth.max().item(), **options).labels
-        ours.append(error(labels, truth))
-        theirs.append(min(peers(image, truth)))
-        counts.append(len(segpipe.segment(image, "classes", **options).models) == truth.max())
-    errors = f"{np.mean(ours):.4f}", f"{np.mean(theirs):.4f}", f"{sum(ours) / sum(theirs):.2f}"
-    row(name, *errors, f"{np.greater(ours, theirs).sum()} of {len(ours)}", sum(counts))
+        result = segpipe.segment(image, "classes", **options)
+        counts.append(len(result.models) == truth.max())
+        if not counts[-1]:
+            result = segpipe.segment(image, "classes", classes=truth.max().item(), **options)
+        theirs = peers(image, truth)
+        errors.append([error(result.labels, truth), min(theirs[:2]), min(theirs)])
+    ours, *theirs = np.mean(errors, axis=0)
+    beside = (f"{each:.4f} ({ours / each:.2f})" for each in theirs)
+    row(name, f"{ours:.4f}", *beside, f"{sum(counts)} of {len(counts)}")
 
 
 def brain(folder):
@@ -118,7 +121,7 @@ def write_sample():
 
 def main(parts):
     if scored := [part for part in parts if part not in ("large", "sample")]:
-        table("Images", "Error", "Peer's error", "Ratio", "Worse than the peer", "K found")
+        table("Images", "Error", "Best peer (ratio)", "With smoothed Sauvola", "K found")
     for part in scored:
         compare(part, map(SCENES[part], SEEDS) if part in SCENES else [brain(Path(part))])
     if "large" in parts:

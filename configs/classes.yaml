@@ -7,6 +7,6 @@ task:
 data_term:
   shaded: {features: values}  # in the file's own units
 regularizers:
-  potts: {weight: 1.5, bypass: 0.3}
+  potts: {weight: 1.5, planar: 1.4, bypass: 0.3}
   label_cost: {cost: 15000, for_sites: 1000000}
 solver: classify

@@ -50,6 +50,9 @@ class Potts(Regularizer):
     """The number of pixels that `weight` is meant for; it then grows with the image's side. With 0,
     it is the same at every size."""
 
+    planar: PositiveFloat = 1.0
+    """A factor on the weight in a plane, where a pixel has fewer neighbours than a voxel has. More
+    smooths planes further, and leaves volumes as they are."""
     bypass: float = Field(0.0, ge=0, le=1)
     """How much more an edge costs, as a share, between two models that have a third between them.
     More keeps thin layers of that third in noise, but also leaves more rims of it."""
@@ -77,6 +80,8 @@ class Potts(Regularizer):
         if sites.image is None:
             return weights
         dimensions = sites.image.ndim - 1
+        if dimensions == 2 and self.planar != 1:
+            weights *= self.planar
         if self.for_sites:
             weights *= (len(sites) / self.for_sites) ** (1 / dimensions)
         if self.centre:

@@ -18,7 +18,7 @@ from segpipe_plugins.data_terms.shading.distances import (
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.light import Light
 
-BLURS = 0.0, 0.35, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 1.8, 2.2, 2.7  # Sigmas, in pixels.
+BLURS = 0.0, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.2, 1.5, 1.75, 2.0, 2.5  # Sigmas, in pixels.
 # A plane has one sigma. Either end axis of a volume may be the one across its planes.
 BLUR_MOVES = {2: np.array([[1, 1]]), 3: np.array([[1, 1, 1], [1, 0, 0], [0, 0, 1]])}
 REACH = 3  # Gaussians are cut off at this many sigmas.
