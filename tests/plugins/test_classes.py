@@ -87,8 +87,9 @@ def test_a_blurred_edge_between_the_outer_classes_gets_no_rim_of_the_middle_one(
     assert not (labels[20:] == 2).any() and error(labels, truth) < 0.01
 
 
-def test_saturated_values_and_masked_pixels_do_no_harm():
+def test_saturated_hot_and_masked_pixels_do_no_harm():
     image = np.where(ROWS < 8, np.nan, seen(THREE, 0, 12).clip(45, 195))
+    image[30, 30] = 60_000
     labels = segment(image, "classes").labels
     assert not labels[:8].any() and error(labels[8:], THREE[8:]) < 0.01
 

@@ -19,6 +19,7 @@ from segpipe_plugins.data_terms.shading.light import Shading
 from segpipe_plugins.data_terms.shading.optics import Optics, View, best_blur, blurred
 from segpipe_plugins.data_terms.shading.plateaus import (
     Plateaus,
+    despiked,
     drawn,
     is_clipped,
     resolution,
@@ -57,11 +58,12 @@ class Calibration:
         with_blur: bool,
         rng: np.random.Generator,
     ) -> None:
-        self._view = partial(View.of, image, mask, layout)
         self._with_blur = with_blur
         counted = np.ones(image.shape[:-1], bool) if mask is None else mask
         counted = counted if layout.inner is None else counted & layout.inner
         self._pixels = drawn(counted, rng)
+        image = despiked(image, self._pixels)
+        self._view = partial(View.of, image, mask, layout)
         self._values = image[*self._pixels.T].astype(float)
         self._plateaus = Plateaus.of(image, self._pixels, int(counted.sum()), rng)
         self._white = white_noise(image, self._pixels) + resolution(self._values)

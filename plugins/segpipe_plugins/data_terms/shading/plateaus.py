@@ -18,6 +18,7 @@ CHANCE = 1e-6  # and is on one if it moves three in a row as it would move noise
 RESOLUTION = 0.01  # Values that differ by less than this share of their range are alike.
 LEAST_FLAT = 0.3  # At least this share of the pixels counts as flat.
 STRAY = 0.001  # The share of the values at each end that may be hot or dead pixels.
+SPIKE = 1.0  # Such a pixel lies beyond the others by this multiple of their range.
 MEDIAN_DEVIATION = 0.6745  # Of a standard normal variable.
 MOST_DIMENSIONS = 6  # The principal components of the bands in which classes are sought.
 
@@ -57,6 +58,23 @@ class Plateaus(NamedTuple):
         centred = (self.values - self.values.mean(axis=0)) @ whiten
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :MOST_DIMENSIONS]
         return whiten @ axes, axes.T @ np.linalg.inv(whiten)
+
+
+def despiked(image: Floats, pixels: Ints) -> Floats:
+    """Without lone pixels that lie far beyond the range of these, as hot and dead ones do."""
+    from scipy.ndimage import convolve
+
+    low, high = np.quantile(image[*pixels.T], [STRAY, 1 - STRAY], axis=0)
+    reach = np.where(high > low, SPIKE * (high - low), np.inf)
+    is_far = ((image < low - reach) | (image > high + reach)).any(axis=-1)
+    if not is_far.any():
+        return image
+    is_lone = is_far & (
+        convolve(is_far.view(np.uint8), np.ones((3,) * is_far.ndim), mode="constant") == 1
+    )
+    image = image.copy()
+    image[is_lone] = image[is_lone].clip(low, high)
+    return image
 
 
 def resolution(values: Floats) -> Floats:
