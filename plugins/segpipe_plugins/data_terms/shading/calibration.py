@@ -33,7 +33,7 @@ CLEAR_STEP = 3.5  # Between two classes, in units of the noise.
 TURNS = 3  # Of least squares in each refit.
 ROUNDS = 5  # Of labelling and refitting, at most.
 SETTLED = 0.03  # They end once no mean moves by this share of the least step between two.
-UNEXPLAINED = 0.4  # A blur may leave this share of the errors that go beyond white noise,
+UNEXPLAINED = 0.25  # A blur may leave this share of the errors that go beyond white noise,
 NEARLY_WHITE = 1.5  # or errors of this multiple of its variance.
 GAINS = np.exp2(np.linspace(-1, 1, 161))  # Of the whole image, against means that are given.
 # For each pixel: what it costs to assume such a gain, or fewer classes; and each factor of two.

@@ -81,7 +81,7 @@ class Source:
         count = WHOLE // math.prod(shape)
         for factor in DRAWS:
             found = list(self._filled(blocks.sample(factor * count, rng), shape, margin))
-            if 4 * len(found) >= count:
+            if 2 * len(found) >= count:
                 break
         if not found:
             raise NoPixelsError
