@@ -122,8 +122,10 @@ class Shaded(DataTerm):
 
         if means is None:
             start = calibration.search.own_classes(request.count, self.most_classes, label_bits)
-            means = calibration.fitted(start, labels, free=True).means
-            means = means[means.mean(axis=1).argsort(kind="stable")]
+            optics = calibration.fitted(start, labels, free=True).in_order()
+            if request.refit:
+                return self._models(optics.means, optics)
+            means = optics.means
         optics = calibration.fitted(calibration.matched(means, label_bits), labels, request.refit)
         return self._models(optics.means if request.refit else means, optics)
 

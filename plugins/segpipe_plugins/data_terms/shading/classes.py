@@ -20,7 +20,7 @@ class Request:
 
     count: int | None = None
     means: Floats | None = None  # (classes, bands), in the samples' units.
-    refit: bool = False  # Whether those means are only a start.
+    refit: bool = False  # Whether it is the means that are wanted, so that those are only a start.
     layout: Layout | None = None  # Unless the sites are the whole image.
     fitted: Sequence[Model] = ()  # To other sites of the same image. Nothing is then left to fit.
 

@@ -37,6 +37,11 @@ class Optics(NamedTuple):
     covariance: Floats  # Of the noise, which the classes share.
     blur: tuple[float, ...]  # A sigma in pixels for each axis.
 
+    def in_order(self) -> Optics:
+        """With the classes from dark to bright."""
+        order = self.means.mean(axis=1).argsort(kind="stable")
+        return self._replace(means=self.means[order], responses=self.responses[order])
+
 
 @dataclass(frozen=True, eq=False)
 class View:

@@ -186,7 +186,7 @@ def _costs_within(
     """Of these sites' data and of their edges. Each cut edge counts at one of its ends."""
     costs = np.take_along_axis(Classes(energy.term).class_costs(models), labels[:, None], axis=1)
     graph = energy.graph
-    weights = graph.weights * core.repeat(np.diff(graph.first))[:, None]
-    within = replace(energy, graph=graph._replace(weights=weights))
+    weights = graph.weights.ravel() * core.repeat(np.diff(graph.first) * graph.weights.shape[1])
+    within = replace(energy, graph=graph._replace(weights=weights.reshape(graph.weights.shape)))
     parts = within.evaluate(models, labels, costs[core].sum(dtype=float))
     return parts.data, parts.smoothness

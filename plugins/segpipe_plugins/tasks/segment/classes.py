@@ -71,7 +71,7 @@ def fit_batch(batch: Batch, count: int | None, survey: Callable[[Job, Request], 
         return job, energy, label_bits(energy)
 
     if len(batch.jobs) == 1:
-        means = solved(batch.jobs[0], Request(count))
+        means = solved(batch.jobs[0], Request(count, refit=True))
     else:
         pool, jobs, bits = Pool(max(POOLED // len(batch.jobs), LEAST_POOLED)), [], 0.0
         for job, energy, bits in batch.each(sampled):
