@@ -6,6 +6,7 @@ task:
     adapt: 0.2           # 0 holds the strength fixed across a batch
     working_size: 38600  # boundaries are then placed at full size
     sharpen: true
+    plain: true          # print, pores and many small things are labelled at full size
 data_term:
   - histogram: {features: lab, width: 14}
   - histogram: {features: texture, clusters: 16, weight: 0.2}
@@ -27,4 +28,4 @@ regularizers:
       - {kind: gradient, of: texture, sigma: 1, weight: 0.3, snap: true}
   label_cost: {cost: 600, for_sites: 38600}
 solver:
-  pearl: {start: merging, cells: 1200, sources: [pieces], iterations: 2, band: 0}
+  pearl: {start: merging, cells: 1200, sources: [pieces, colours], iterations: 2, band: 0}
