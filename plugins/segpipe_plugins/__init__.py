@@ -15,6 +15,7 @@ from segpipe_plugins.data_terms.line import Line
 from segpipe_plugins.data_terms.outliers import Outliers
 from segpipe_plugins.data_terms.plane import Plane
 from segpipe_plugins.data_terms.rigid_motion import RigidMotion
+from segpipe_plugins.data_terms.shaded import Shaded
 from segpipe_plugins.data_terms.tangent import Tangent
 from segpipe_plugins.deep.dinov2 import Dinov2
 from segpipe_plugins.features import Chroma, Grey, Lab, Position, Rgb, Texture
@@ -27,6 +28,7 @@ from segpipe_plugins.regularizers.object_cost import ObjectCost
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.regularizers.seams import Seams
 from segpipe_plugins.regularizers.truncated_linear import TruncatedLinear
+from segpipe_plugins.solvers.classify import Classify
 from segpipe_plugins.solvers.direct import Direct, MEstimator
 from segpipe_plugins.solvers.fixed import Expansion, Lp, Ufl
 from segpipe_plugins.solvers.hough import Hough
@@ -56,6 +58,7 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
         Gaussian,
         Histogram,
         Blob,
+        Shaded,
         Line,
         Circle,
         Plane,
@@ -86,7 +89,8 @@ def segpipe_regularizers() -> list[type[segpipe.Regularizer]]:
 @segpipe.hookimpl
 def segpipe_solvers() -> list[type[segpipe.Solver]]:
     return [
-        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, Watershed, KMeans, Em, SparseEm),
+        *(Pearl, Expansion, LocalExpansion, Ufl, Lp, Merging, Watershed),
+        *(KMeans, Em, SparseEm, Classify),
         *(Direct, MEstimator, Ransac, SequentialRansac, JLinkage, Hough, Spectral),
     ]
 

@@ -1,10 +1,11 @@
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from segpipe import FeatureName, Regularizer, Sites
+from segpipe import MODEL_COSTS, DataTerm, FeatureName, Model, Regularizer, Sites
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
 
@@ -52,6 +53,22 @@ class Potts(Regularizer):
     for_sites: NonNegativeInt = 0
     """The number of pixels that `weight` is meant for; it then grows with the image's side. A
     volume counts by its largest plane. With 0, it is the same at every size."""
+    planar: PositiveFloat = 1.0
+    """A factor on the weight in a plane, where a pixel has fewer neighbours than a voxel has. More
+    smooths planes further, and leaves volumes as they are."""
+    bypass: float = Field(0.0, ge=0, le=1)
+    """How much more an edge costs, as a share, between two models that have a third between them.
+    More keeps thin layers of that third in noise, but also leaves more rims of it."""
+
+    def demands(self) -> set[str]:
+        return super().demands() - (set() if self.bypass else {MODEL_COSTS})
+
+    def model_costs(self, models: Sequence[Model], term: DataTerm) -> Floats:
+        centres = np.array([term.centre(model) for model in models])
+        squares = np.square(centres[:, None] - centres).sum(axis=2)
+        # A third lies between two if it is within the ball that has them for its diameter.
+        is_bypass = (squares[:, None] + squares < squares[..., None]).any(axis=2)
+        return np.asarray(1 - np.eye(len(models)) + self.bypass * is_bypass)
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:
@@ -66,6 +83,8 @@ class Potts(Regularizer):
         if sites.image is None:
             return weights
         dimensions = sites.image.ndim - 1
+        if dimensions == 2 and self.planar != 1:
+            weights *= self.planar
         if self.for_sites:
             weights *= self._zoom(sites)
         if self.centre:

@@ -14,8 +14,8 @@ from segpipe.imaging import Scene, enlarge
 from segpipe.report import score, score_objects
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.tasks.segment.detail import Scale, hierarchy_of, pause
-from segpipe_plugins.tasks.segment.flat import Flat
-from segpipe_plugins.tasks.segment.plain import Classes, may_stand_in, says_more
+from segpipe_plugins.tasks.segment.plain.choice import Classes, may_stand_in, says_more
+from segpipe_plugins.tasks.segment.plain.flat import Flat
 
 type Progress = Callable[[float], object] | None
 

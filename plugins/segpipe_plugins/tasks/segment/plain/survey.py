@@ -8,7 +8,7 @@ import numpy as np
 
 from segpipe import Sites, groups
 from segpipe.arrays import Floats, Ints
-from segpipe_plugins.tasks.segment.palette import squares
+from segpipe_plugins.tasks.segment.plain.palette import squares
 
 SAMPLE = 2500  # In pixels. It gives a class's share to about 1%.
 POOL = 60_000  # They are drawn from this many pixels at most.

@@ -17,8 +17,8 @@ from segpipe.imaging import Scene, blur, enlarge, enlarge_smoothly, resize
 from segpipe_plugins.data_terms.histogram import Histogram
 from segpipe_plugins.regularizers.label_cost import LabelCost
 from segpipe_plugins.regularizers.potts import Potts
-from segpipe_plugins.tasks.segment.flat import Flat
-from segpipe_plugins.tasks.segment.palette import (
+from segpipe_plugins.tasks.segment.plain.flat import Flat
+from segpipe_plugins.tasks.segment.plain.palette import (
     CLASS_BITS,
     Palette,
     Sample,
@@ -26,7 +26,7 @@ from segpipe_plugins.tasks.segment.palette import (
     halves,
     squares,
 )
-from segpipe_plugins.tasks.segment.survey import Survey, is_noise, light_terms, purities
+from segpipe_plugins.tasks.segment.plain.survey import Survey, is_noise, light_terms, purities
 
 FULL_SIZE = 1 << 21  # A larger image is reduced to this many pixels of up to three channels.
 FAINT = 0.02  # Differences within this share of the image's variance are not plain to see,

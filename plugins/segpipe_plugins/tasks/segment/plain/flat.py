@@ -6,7 +6,7 @@ import numpy as np
 
 from segpipe import DataTerm
 from segpipe.arrays import Floats
-from segpipe_plugins.tasks.segment.palette import squares
+from segpipe_plugins.tasks.segment.plain.palette import squares
 
 
 class Shade(NamedTuple):

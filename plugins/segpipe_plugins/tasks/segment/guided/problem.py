@@ -10,10 +10,13 @@ from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solutio
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.imaging import Scene
 from segpipe.report import score
-from segpipe_plugins.tasks.segment.learned import Learned
-from segpipe_plugins.tasks.segment.networks import keep_sure_things
+from segpipe_plugins.regularizers.guides.box import Box
+from segpipe_plugins.regularizers.guides.probabilities import Probabilities
+from segpipe_plugins.regularizers.guides.seeds import Seeds
+from segpipe_plugins.tasks.segment.guided.learned import Learned
+from segpipe_plugins.tasks.segment.guided.networks import keep_sure_things
+from segpipe_plugins.tasks.segment.guided.strokes import read_seeds
 from segpipe_plugins.tasks.segment.problem import Reduction
-from segpipe_plugins.tasks.segment.strokes import read_seeds
 
 CONTEXT = 2.0  # Around a box, so many times its size on each side is looked at.
 COLLAPSED = 0.3
@@ -185,6 +188,10 @@ class GuidedProblem:
             np.copyto(labels, self.seeds, "unsafe", self.seeds > 0)
         if self.scene.mask is not None:
             labels *= self.scene.mask
+
+
+def takes_guidance(pipeline: Pipeline) -> bool:
+    return any(isinstance(each, Seeds | Box | Probabilities) for each in pipeline.regularizers)
 
 
 def _has_collapsed(energy: Energy, solution: Solution) -> bool:
