@@ -8,5 +8,5 @@ from .filters import (
     thumbnail as thumbnail,
 )
 from .kmeans import kmeans_centres as kmeans_centres, nearest_centre as nearest_centre
-from .resampling import enlarge as enlarge
-from .scene import ChannelAxis as ChannelAxis, Scene as Scene
+from .resampling import enlarge as enlarge, resampled as resampled
+from .scene import ChannelAxis as ChannelAxis, NoPixelsError as NoPixelsError, Scene as Scene

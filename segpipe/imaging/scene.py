@@ -18,6 +18,13 @@ DEPTHS = (8, 10, 12, 14, 16)
 ChannelAxis = int | Literal["auto"] | None  # The type of the option `channel_axis`.
 
 
+class NoPixelsError(SegpipeError):
+    """An image, or a block of one, has nothing to label."""
+
+    def __init__(self, message: str = "every pixel is masked, transparent or NaN") -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True)
 class Scene:
     """An image with its channels last, on the scale that the plugins work on."""
@@ -49,7 +56,7 @@ class Scene:
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             counted = counted & finite.all(axis=-1)
         if not counted.any():
-            raise SegpipeError("every pixel is masked, transparent or NaN")
+            raise NoPixelsError
         partial = None if counted.all() else counted
         sample = _sample(values, partial)
         value_range = value_range or _nominal_range(sample, values.dtype, picture.depth)
@@ -122,7 +129,7 @@ def _nominal_range(
     slack = 0 if whole else OVERSHOOT
     depths = [stated] if stated and stated < 8 * dtype.itemsize else DEPTHS
     for top in [2**depth - 1 for depth in depths] if whole else [1, 255]:
-        if -slack * top <= low and high <= (1 + slack) * top:
+        if -slack * min(top, max(high, 0)) <= low and high <= (1 + slack) * top:
             if high - low >= FAINT * top:
                 return 0, top
             break

@@ -1,12 +1,16 @@
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from segpipe import FeatureName, Regularizer, Sites
+from segpipe import MODEL_COSTS, DataTerm, FeatureName, Model, Regularizer, Sites
 from segpipe.arrays import Floats, Ints
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
+
+LAYER_CUE = 1.0  # The weight of a layer's gradient, where no cue names that layer.
+COARSE = 0.1  # A layer with fewer pixels than this share of the sites shows no boundary's place.
 
 
 class Potts(Regularizer):
@@ -49,6 +53,22 @@ class Potts(Regularizer):
     for_sites: NonNegativeInt = 0
     """The number of pixels that `weight` is meant for; it then grows with the image's side. A
     volume counts by its largest plane. With 0, it is the same at every size."""
+    planar: PositiveFloat = 1.0
+    """A factor on the weight in a plane, where a pixel has fewer neighbours than a voxel has. More
+    smooths planes further, and leaves volumes as they are."""
+    bypass: float = Field(0.0, ge=0, le=1)
+    """How much more an edge costs, as a share, between two models that have a third between them.
+    More keeps thin layers of that third in noise, but also leaves more rims of it."""
+
+    def demands(self) -> set[str]:
+        return super().demands() - (set() if self.bypass else {MODEL_COSTS})
+
+    def model_costs(self, models: Sequence[Model], term: DataTerm) -> Floats:
+        centres = np.array([term.centre(model) for model in models])
+        squares = np.square(centres[:, None] - centres).sum(axis=2)
+        # A third lies between two if it is within the ball that has them for its diameter.
+        is_bypass = (squares[:, None] + squares < squares[..., None]).any(axis=2)
+        return np.asarray(1 - np.eye(len(models)) + self.bypass * is_bypass)
 
     def edges(self, sites: Sites) -> Ints:
         if sites.image is None:
@@ -63,6 +83,8 @@ class Potts(Regularizer):
         if sites.image is None:
             return weights
         dimensions = sites.image.ndim - 1
+        if dimensions == 2 and self.planar != 1:
+            weights *= self.planar
         if self.for_sites:
             weights *= self._zoom(sites)
         if self.centre:
@@ -80,8 +102,17 @@ class Potts(Regularizer):
         planes = math.prod(sorted(sites.layers.shape)[:-2])
         return math.sqrt(len(sites) / planes / self.for_sites)
 
+    def _layer_cues(self, sites: Sites) -> list[Cue]:
+        """Cues on colour alone would overrule a boundary that only the data term's layer shows."""
+        named = {self.boundaries, *(cue.of for cue in self.cues)}
+        return [
+            Cue(of=name, sigma=0, weight=LAYER_CUE)
+            for name in (sites.layers.in_use() if self.cues else ())
+            if name not in named and sites.layers.given(name)[..., 0].size > COARSE * len(sites)
+        ]
+
     def _evidence(self, sites: Sites, edges: Ints) -> Floats:
-        evidence = total_evidence(self.cues, sites, edges)
+        evidence = total_evidence([*self.cues, *self._layer_cues(sites)], sites, edges)
         if self.contrast:
             squares = np.square(sites.samples[edges[:, 0]] - sites.samples[edges[:, 1]]).sum(axis=1)
             evidence += squares / (2 * squares.mean() or 1)

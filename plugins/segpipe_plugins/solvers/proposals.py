@@ -20,6 +20,9 @@ PATCH_SHARES = (0.002, 0.05)  # The least and the most of those that a patch tak
 SMALLEST_PATCH = 8  # In sites: enough for the usual models to be determined.
 NEIGHBOURHOODS = (1.4, 3.5)  # The least and the most that one has, in minimal samples.
 WIDEST_SAMPLE = 0.3  # The share of the sites that a local sample may be spread over.
+# A cell counts in full for a pinned label that it favours by so many bits, and below that by this
+# power of its share of them.
+CLEAR_MARGIN, CONFIDENCE = 1.5, 4
 COLOURS = 3  # Clusters of the whole input: enough for a ground, and things lighter and darker.
 MOST_GROWN = 150
 ALIKE = 0.85  # Two proposals go on as one if they share this much of their cells.
@@ -208,13 +211,17 @@ def first_models(energy: Energy, count: int, rng: np.random.Generator) -> list[M
 def pinned_models(energy: Energy) -> list[Model]:
     """For each pinned label, the model of the cells that favour it; or failing that, of all."""
     assert energy.site_costs is not None
-    costs = energy.site_costs
-    favouring = (costs == costs.min(axis=1, keepdims=True)) & (costs < costs[:, -1:])
-    members = favouring[:, :-1].T * 1.0
-    (overall,) = energy.fit(np.ones((1, len(energy))))
-    if overall is None:
-        raise SegpipeError(f"data term '{energy.term.name}' fitted no model to all the samples")
-    return energy.refit(members, [overall] * energy.pinned)
+    costs = energy.site_costs[:, :-1]
+    least, runner_up = np.partition(energy.site_costs, 1, axis=1)[:, :2].T
+    members = groups.by_label(costs.argmin(axis=1), energy.pinned)
+    members.data = np.minimum((runner_up - least) / CLEAR_MARGIN, 1) ** CONFIDENCE
+    models = energy.fit(members)
+    if any(model is None for model in models):
+        (overall,) = energy.fit(np.ones((1, len(energy))))
+        if overall is None:
+            raise SegpipeError(f"data term '{energy.term.name}' fitted no model to all the samples")
+        return [overall if model is None else model for model in models]
+    return models
 
 
 def _distinct(members: Bools) -> Bools:

@@ -14,8 +14,8 @@ from segpipe.imaging import Scene, enlarge
 from segpipe.report import score, score_objects
 from segpipe_plugins.regularizers.potts import Potts
 from segpipe_plugins.tasks.segment.detail import Scale, hierarchy_of, pause
-from segpipe_plugins.tasks.segment.flat import Flat
-from segpipe_plugins.tasks.segment.plain import Classes, may_stand_in, says_more
+from segpipe_plugins.tasks.segment.plain.choice import Classes, may_stand_in, says_more
+from segpipe_plugins.tasks.segment.plain.flat import Flat
 
 type Progress = Callable[[float], object] | None
 
@@ -44,6 +44,9 @@ class Problem:
         sites = Sites.of_image(scene.image, scene.mask, self.layers, scene.spacing, *self.reduction)
         self.energy = self.pipeline.energy(sites)
 
+    def guide(self, seeds: object = None, box: object = None) -> None:
+        raise SegpipeError("only a config such as `guided` takes seeds or a box")
+
     def solve(
         self,
         detail: float | None = None,
@@ -67,7 +70,9 @@ class Problem:
 
     @property
     def _is_plain(self) -> bool:
-        return self.scale.plain and may_stand_in(self.pipeline, self.energy.sites)
+        solver = self.pipeline.solver  # One that works on single pixels gives its own answer.
+        on_cells = bool(solver and solver.first_cells())
+        return self.scale.plain and on_cells and may_stand_in(self.pipeline, self.energy.sites)
 
     @cached_property
     def _smaller(self) -> Problem | None:

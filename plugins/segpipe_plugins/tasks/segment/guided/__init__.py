@@ -1,0 +1,1 @@
+"""Reading seeds, a box, probabilities and models, and solving under them."""

@@ -1,0 +1,1 @@
+"""Finding the plain structure that the `segment` preset's regions miss."""
