@@ -8,5 +8,5 @@ features:
 data_term:
   prototypes: {features: dinov2, sigma: 20}
 regularizers:
-  potts: {weight: 1, bypass: 0}
+  potts: {weight: 1, planar: 1, bypass: 0}
   label_cost: {cost: 6000, for_sites: 38600}

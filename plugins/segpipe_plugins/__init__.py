@@ -14,6 +14,7 @@ from segpipe_plugins.data_terms.homography import Homography
 from segpipe_plugins.data_terms.line import Line
 from segpipe_plugins.data_terms.outliers import Outliers
 from segpipe_plugins.data_terms.plane import Plane
+from segpipe_plugins.data_terms.prototypes import Prototypes
 from segpipe_plugins.data_terms.rigid_motion import RigidMotion
 from segpipe_plugins.data_terms.shaded import Shaded
 from segpipe_plugins.data_terms.tangent import Tangent
@@ -59,6 +60,7 @@ def segpipe_data_terms() -> list[type[segpipe.DataTerm]]:
         Histogram,
         Blob,
         Shaded,
+        Prototypes,
         Line,
         Circle,
         Plane,

@@ -58,6 +58,8 @@ class Prototypes(DataTerm):
     def fit_classes(
         self, labelling: Labelling, label_bits: float, rng: np.random.Generator
     ) -> list[Prototype]:
+        if self._request.fitted:
+            return list(self._request.fitted)
         if (means := self._request.means) is None:
             means = self.clustered(
                 self.class_sample(label_bits, rng), self._request.count, label_bits

@@ -16,7 +16,7 @@ from segpipe_plugins.data_terms.shading.distances import (
 from segpipe_plugins.data_terms.shading.layout import Layout
 from segpipe_plugins.data_terms.shading.optics import Optics, View
 from segpipe_plugins.data_terms.shading.plateaus import resolution
-from segpipe_plugins.data_terms.shading.pooling import Sample
+from segpipe_plugins.data_terms.shading.pooling import Pool, Sample
 
 EXACT_NUMBERS = 1 << 24  # Single precision holds whole numbers up to this.
 FLOOR_SAMPLE = 10_000  # The pixels on which the least covariance is judged.
@@ -145,6 +145,9 @@ class Shaded(DataTerm):
     def class_sample(self, label_bits: float, rng: np.random.Generator) -> Sample:
         most = self._request.count or self.most_classes
         return Sample(*self._calibration(rng).evened(most, label_bits), most)
+
+    def class_pool(self, images: int) -> Pool:
+        return Pool(images)
 
     def _layout(self) -> Layout:
         return self._request.layout or Layout.of(self._image.shape[:-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from segpipe import DataTerm, Energy, Model
 from segpipe.arrays import Floats, Ints
 from segpipe.capabilities import Capability
 from segpipe_plugins.data_terms.shading.layout import Layout
-from segpipe_plugins.data_terms.shading.pooling import Sample
 
 Labelling = Callable[[list[Model]], Ints]  # Gives a label for each site under these models.
 
@@ -23,6 +23,20 @@ class Request:
     refit: bool = False  # Whether it is the means that are wanted, so that those are only a start.
     layout: Layout | None = None  # Unless the sites are the whole image.
     fitted: Sequence[Model] = ()  # To other sites of the same image. Nothing is then left to fit.
+
+
+class ClassPool(Protocol):
+    """Gathers each image's `class_sample`, and finds the means that a batch shares."""
+
+    def add(self, sample: Any, rng: np.random.Generator) -> None: ...
+
+    def means(
+        self,
+        count: int | None,
+        label_bits: float,
+        refitted: Callable[[int, Floats], Floats],
+        rng: np.random.Generator,
+    ) -> Floats: ...
 
 
 class Classes(Capability):
@@ -54,8 +68,12 @@ class Classes(Capability):
         """The models without what they hold for each site, for a request's `fitted`."""
         return list(models)
 
-    def class_sample(self, label_bits: float, rng: np.random.Generator) -> Sample:
+    def class_sample(self, label_bits: float, rng: np.random.Generator) -> Any:
         """What the image gives to a batch's pool."""
+        raise self.lacking()
+
+    def class_pool(self, images: int) -> ClassPool:
+        """An empty pool for so many images."""
         raise self.lacking()
 
 

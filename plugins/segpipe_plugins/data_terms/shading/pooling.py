@@ -17,6 +17,7 @@ from segpipe_plugins.data_terms.shading.plateaus import Plateaus, resolution
 from segpipe_plugins.data_terms.shading.search import Search
 
 POOLED = 24_000  # Plateaus from all the images together.
+LEAST_POOLED = 200  # Plateaus from each image, however many there are.
 # A class may drift between images by this share of the least step between two classes of one.
 DRIFT = 1 / 8
 
@@ -30,10 +31,10 @@ class Sample(NamedTuple):
 
 
 class Pool:
-    """It keeps up to `each` plateaus of every image."""
+    """It keeps an equal number of plateaus from each of so many images."""
 
-    def __init__(self, each: int) -> None:
-        self._each, self._most = each, 1
+    def __init__(self, images: int) -> None:
+        self._each, self._most = max(POOLED // images, LEAST_POOLED), 1
         self._parts: list[Plateaus] = []
         self._steps: list[Floats] = []
 

@@ -12,11 +12,9 @@ from segpipe import Batch, Energy, Job, Pipeline, Segmentation, SegpipeError
 from segpipe.arrays import Floats
 from segpipe.files import as_json
 from segpipe_plugins.data_terms.shading.classes import Classes, Request, label_bits
-from segpipe_plugins.data_terms.shading.pooling import POOLED, Pool
 
 NEED = "fit_classes"  # Of a solver that keeps to the classes which the data term is asked for.
 MOST_CLASSES = 255
-LEAST_POOLED = 200  # Plateaus from each image, however many there are.
 
 
 def has_classes(pipeline: Pipeline) -> bool:
@@ -73,7 +71,7 @@ def fit_batch(batch: Batch, count: int | None, survey: Callable[[Job, Request], 
     if len(batch.jobs) == 1:
         means = solved(batch.jobs[0], Request(count, refit=True))
     else:
-        pool, jobs, bits = Pool(max(POOLED // len(batch.jobs), LEAST_POOLED)), [], 0.0
+        pool, jobs, bits = Classes(pipeline.data_term).class_pool(len(batch.jobs)), [], 0.0
         for job, energy, bits in batch.each(sampled):
             pool.add(Classes(energy.term).class_sample(bits, pipeline.rng()), pipeline.rng())
             jobs.append(job)

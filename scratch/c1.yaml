@@ -1,1 +1,0 @@
-extends: semantic_classes
