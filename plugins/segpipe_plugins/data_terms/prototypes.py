@@ -91,7 +91,7 @@ class Prototypes(DataTerm):
         start = hierarchy.fcluster(tree, count, "maxclust")[:, None] - 1
         until, how = (cv2.TERM_CRITERIA_MAX_ITER, LLOYD_ROUNDS, 0), cv2.KMEANS_USE_INITIAL_LABELS
         _, labels, means = cv2.kmeans(sample.astype(np.float32), count, start, until, 1, how)
-        sizes = np.bincount(labels.ravel(), minlength=count)
+        sizes = np.bincount(labels.ravel().astype(int), minlength=count)
         return np.asarray(means[(-sizes).argsort(kind="stable")], float)
 
     def _bits_per_square(self) -> float:

@@ -56,7 +56,7 @@ class Dinov2(Feature):
             raise SegpipeError("dinov2 takes flat images; give it a volume's planes one by one")
         patches = self._vectors(image)
         vectors = patches.reshape(-1, patches.shape[-1])
-        cells = np.arange(len(vectors)).reshape(patches.shape[:-1])
+        cells: Ints = np.arange(len(vectors)).reshape(patches.shape[:-1])
         if self.snap:
             cells, vectors = snapped(patches, image)
         if self.bandwidth:

@@ -56,7 +56,8 @@ def snapped(patches: Floats, image: Floats) -> Snapped:
     ties *= STIFFNESS * len(sites) / patches[..., 0].size
     between = sparse.coo_array((ties, tuple(cells[edges.T])), (members.shape[0],) * 2)
 
-    overlaps = members @ sparse.kron(*map(_interpolation, shape, patches.shape), format="csr")
+    along = map(_interpolation, shape, patches.shape[:-1], strict=True)
+    overlaps = members @ sparse.kron(*along, format="csr")
     areas = overlaps.sum(axis=0).clip(1e-9)  # Patches smaller than a pixel may cover none.
     system = (overlaps / areas) @ overlaps.T + laplacian(between + between.T)
     factors = splu(system.tocsc(), "MMD_AT_PLUS_A", options={"SymmetricMode": True})
