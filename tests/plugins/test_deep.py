@@ -14,6 +14,7 @@ from PIL import Image
 from scenes import agreement, in_new_process, photograph, planted
 
 import segpipe
+from segpipe.config.plan import Plan
 from segpipe_plugins.deep import network
 from segpipe_plugins.deep.dinov2 import Dinov2
 from segpipe_plugins.deep.snapping import snapped
@@ -103,14 +104,19 @@ def test_volumes_and_many_bands_are_refused(shape, axis, words):
         semantic(np.zeros(shape, np.uint8), channel_axis=axis)
 
 
-def test_a_kind_of_thing_keeps_its_label_across_a_folder_whatever_its_colour(cli):
-    Path("in").mkdir()
-    grey = np.hstack([CUP, CAT])[:, :, [1, 1, 1]]
-    for name, image in ("a", np.hstack([CAT, CUP])), ("b", grey):
-        Image.fromarray(image).save(f"in/{name}.png")
-    options = "task.segment.classes=2", "--set", "features.dinov2.patches=150", "-j", 1
-    assert cli("run", "semantic_classes", "in", "-o", "out", "--set", *options).status == 0
-    a, b = (np.asarray(Image.open(f"out/{name}/labels.png")) for name in "ab")
+def test_a_kind_of_thing_keeps_its_label_across_a_batch_whatever_its_colour(tmp_path):
+    paths = tmp_path / "colour.png", tmp_path / "grey.png"
+    Image.fromarray(np.hstack([CAT, CUP])).save(paths[0])
+    Image.fromarray(np.hstack([CUP, CAT])[..., 1]).save(paths[1])
+    config = {
+        "extends": "semantic_classes",
+        "task": {"segment": {"classes": 2}},
+        "features": {"dinov2": {"patches": 150}},
+    }
+    pipeline = Plan.of(config).first  # A run would load torch again, in its worker.
+    batch = segpipe.Batch([segpipe.Job(path, pipeline, float) for path in paths], pipeline)
+    (models := tmp_path / "models.json").write_bytes(pipeline.task.fit_batch(batch))
+    a, b = (segpipe.segment(path, config, models=models).labels for path in paths)
     cat, cup = np.median(a[:, :150]), np.median(a[:, 150:])
     assert cat != cup
     assert np.mean(b == np.repeat([cup, cat], 150)) > 0.9
