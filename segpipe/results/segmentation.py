@@ -1,15 +1,17 @@
 """A segmented image, and the tables and pictures that come of it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.capabilities import Background
 from segpipe.contracts.data_term import DataTerm, Model
+from segpipe.errors import SegpipeError
 from segpipe.graphcut.problem import EnergyParts
 from segpipe.imaging.scene import Scene
 from segpipe.report.pictures import outlined
@@ -101,12 +103,14 @@ class Segmentation(Result):
         return colours.take(_plane(self.labels, self.labels.ndim), axis=0)
 
 
-class Prepared(Protocol):
+class Prepared(ABC):
     """What `segpipe.prepare` returns: an image with its energy, to be solved many times."""
 
     def guide(self, seeds: Any = None, box: Sequence[float] | None = None) -> None:
         """Replace the seeds or the box of a `guided` problem. An empty box removes it."""
+        raise SegpipeError("only a config such as `guided` takes seeds or a box")
 
+    @abstractmethod
     def solve(
         self,
         detail: float | None = None,

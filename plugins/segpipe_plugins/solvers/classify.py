@@ -13,6 +13,7 @@ from segpipe import (
     Model,
     Solution,
     Solver,
+    parallel,
 )
 from segpipe.arrays import Floats, Ints
 from segpipe.jit import float32, inline, kernel
@@ -74,6 +75,7 @@ class Classify(Solver):
     """The number of passes over the sites in each labelling. More undo a wider blur, and take
     longer."""
 
+    @parallel.single_threaded_blas()
     def solve(self, energy: Energy, rng: np.random.Generator, start: Solution | None) -> Solution:
         found: list[Solution] = []
         history: list[EnergyParts] = []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solution
+from segpipe import Energy, Pipeline, Prepared, Segmentation, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Bools, Ints
 from segpipe.imaging import Scene, enlarge
 from segpipe.report import score, score_objects
@@ -28,7 +28,7 @@ class Reduction(NamedTuple):
 
 
 @dataclass
-class Problem:
+class Problem(Prepared):
     """The `segpipe.Prepared` of the segment task."""
 
     scene: Scene
@@ -43,9 +43,6 @@ class Problem:
         scene = self.scene
         sites = Sites.of_image(scene.image, scene.mask, self.layers, scene.spacing, *self.reduction)
         self.energy = self.pipeline.energy(sites)
-
-    def guide(self, seeds: object = None, box: object = None) -> None:
-        raise SegpipeError("only a config such as `guided` takes seeds or a box")
 
     def solve(
         self,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segpipe import Blockwise, Outcome, Picture, Pipeline, Segmentation, SegpipeError
+from segpipe import Blockwise, Outcome, Picture, Pipeline, Prepared, Segmentation, SegpipeError
 from segpipe.arrays import Array, Ints
 from segpipe.files import ZarrImage, encode_labels
 from segpipe.imaging import NoPixelsError, Scene
@@ -19,7 +19,7 @@ SHOWN = 2048  # The longest side of the pictures, in pixels.
 
 
 @dataclass
-class LargeProblem:
+class LargeProblem(Prepared):
     """The `segpipe.Prepared` of an image in memory."""
 
     scene: Scene

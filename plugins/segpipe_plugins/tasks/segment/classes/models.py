@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from segpipe import Batch, Energy, Job, Pipeline, Segmentation, SegpipeError
+from segpipe import Batch, Energy, Job, Pipeline, Segmentation, SegpipeError, parallel
 from segpipe.arrays import Floats
 from segpipe.files import as_json
 from segpipe_plugins.data_terms.shading.classes import Classes, Request, label_bits
@@ -59,6 +59,7 @@ def _mean(model: Any) -> Any:
     return model if isinstance(model, np.ndarray | np.generic) else getattr(model, "mean", model)
 
 
+@parallel.single_threaded_blas()
 def fit_batch(batch: Batch, count: int | None, survey: Callable[[Job, Request], Energy]) -> bytes:
     """The batch's models.json. `survey` gives the energy of an image, or of a sample of it."""
     pipeline = batch.pipeline

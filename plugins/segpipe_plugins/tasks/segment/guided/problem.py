@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segpipe import Energy, Pipeline, Segmentation, SegpipeError, Sites, Solution
+from segpipe import Energy, Pipeline, Prepared, Segmentation, SegpipeError, Sites, Solution
 from segpipe.arrays import Array, Floats, Ints
 from segpipe.imaging import Scene
 from segpipe.report import score
@@ -28,7 +28,7 @@ Spans = tuple[slice, ...]
 
 
 @dataclass
-class GuidedProblem:
+class GuidedProblem(Prepared):
     """The `segpipe.Prepared` of a config with costs for labels at sites."""
 
     scene: Scene
