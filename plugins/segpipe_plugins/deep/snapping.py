@@ -17,17 +17,13 @@ from segpipe import Sites, groups
 from segpipe.arrays import Floats, Ints, Matrix
 from segpipe.graphcut import Graph, superpixels
 from segpipe_plugins.regularizers.cues import Cue, total_evidence
+from segpipe_plugins.regularizers.guides.geodesics import COLOUR_CUES
 
 # The cues' widths, and the constants below, were chosen on BSDS500's training images at this size.
 WORKING_SIZE = 38_600
 CELLS = 1200
 CUES = (
-    Cue(kind="gradient", of="lab", sigma=0, weight=0.65),
-    Cue(kind="gradient", of="chroma", sigma=1, weight=0.5),
-    Cue(kind="step", of="grey", sigma=0, weight=0.8),
-    Cue(kind="step", of="lab", sigma=1, weight=0.6),
-    Cue(kind="histogram", of="lab", sigma=2, weight=0.6, snap=True),
-    Cue(kind="histogram", of="lab", sigma=4, weight=1.2, snap=True),
+    *COLOUR_CUES,
     Cue(kind="histogram", of="texture", clusters=16, sigma=4, weight=0.75, snap=True),
     Cue(kind="gradient", of="texture", sigma=1, weight=0.3, snap=True),
 )
