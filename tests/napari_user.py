@@ -80,8 +80,8 @@ assert np.mean(np.asarray(Image.open(folder / "out/a/labels.png")) == labels) > 
 
 volume = np.zeros((12, 40, 40), np.uint8)
 volume[3:9, 10:30, 10:30] = 200
-widget.preset.value = "classes"
 widget.image.value = viewer.add_image(volume, scale=(2, 0.5, 0.5))
+widget.preset.value = "classes"
 settled()
 assert np.array_equal(viewer.layers["labels [1]"].data, 1 + (volume > 0))
 assert list(viewer.layers["labels [1]"].scale) == [2, 0.5, 0.5]

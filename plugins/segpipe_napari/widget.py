@@ -47,7 +47,8 @@ class SegmentWidget(widgets.Container):  # type: ignore[misc]
         )
         for text, action in actions.items():
             self.buttons[text].clicked.connect(lambda _, action=action: action())
-        for control in self.image, self.preset, self.detail:
+        self.image.changed.connect(self.cancel)  # It also changes when a layer is removed.
+        for control in self.preset, self.detail:
             control.changed.connect(self._follow)
 
     @property

@@ -16,7 +16,8 @@ import segpipe
 from segpipe import SegpipeError, segment
 from segpipe.config.plan import Plan
 from segpipe.files import blocks as host_blocks
-from segpipe_plugins.tasks.segment import blocks, task
+from segpipe_plugins.tasks.segment import task
+from segpipe_plugins.tasks.segment.classes import blocks
 
 MEANS = np.array([40, 120, 200])
 ROWS, COLUMNS = np.mgrid[:64, :64]
