@@ -218,3 +218,13 @@ def test_strokes_on_one_image_label_a_batch_and_the_object_is_cut_out(cli):
 def test_guidance_that_cannot_be_used_is_refused_by_name(options, words):
     with pytest.raises(SegpipeError, match=words):
         guided(**options)
+
+
+def test_learned_features_carry_strokes_over_to_a_mirrored_and_recoloured_picture():
+    image, seeds = photograph(), np.zeros(photograph().shape[:2], np.uint8)
+    seeds[20:380, 28:32] = seeds[20:380, 540:544] = 1
+    seeds[40:360, 290:294] = seeds[250:254, 110:460] = 2
+    options = {"data_term": {"histogram": {"features": "dinov2", "clusters": 64, "weight": 0.3}}}
+    first = guided(image, seeds=seeds, features__dinov2__snap=True, **options)
+    second = guided(image[:, ::-1, ::-1], models=first, features__dinov2__snap=True, **options)
+    assert np.mean(second.labels[:, ::-1] == first.labels) > 0.85

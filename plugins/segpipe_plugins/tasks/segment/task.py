@@ -137,7 +137,9 @@ class Segment(SegmentOptions, Task):
         if has_classes(pipeline) and (self.regions or self.adapt):
             raise SegpipeError("`regions` and `adapt` do not apply to classes; set `classes`")
         if not has_classes(pipeline) and self.classes:
-            raise SegpipeError("`classes` needs that preset, or its `shaded` and `classify`")
+            raise SegpipeError(
+                "`classes` needs the preset of that name, or `shaded` and `classify`"
+            )
         if not (has_classes(pipeline) or takes_guidance(pipeline) or self.models is None):
             raise SegpipeError("`models` needs the preset `classes` or `guided`")
         if self._is_guided(pipeline) and (self.regions or has_classes(pipeline)):

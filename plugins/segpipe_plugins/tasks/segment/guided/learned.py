@@ -31,6 +31,7 @@ class Learned(NamedTuple):
             columns = np.arange(len(own)).repeat([len(model["bins"]) for model in own])
             shares = np.full((len(bins), len(own)), LEAST_SHARE)
             shares[rows, columns] += np.concatenate([model["shares"] for model in own])
+            shares *= [max(each["pixels"], 1) for each in models]  # The labels' priors.
             numbers = np.array([each["label"] for each in models], int)
         except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
             raise SegpipeError(
